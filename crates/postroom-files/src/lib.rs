@@ -1,0 +1,1 @@
+//! Moves files to and from MCP tools without passing them through a model.

@@ -1,0 +1,1 @@
+//! Turns a stranger's files into text or pictures for a model, safely.
