@@ -1,0 +1,47 @@
+//! What every format's reader shares, and the choice among them by a file's content.
+
+mod input;
+mod output;
+mod package;
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use self::input::Input;
+pub use self::output::Output;
+pub use self::package::{Compound, Zip};
+use crate::{Document, Error, Event, Options};
+
+/// Reads a file in this process, with no sandbox: only for files that the caller made itself.
+pub fn read_here(bytes: &[u8], name: &str, options: &Options) -> Document {
+    let document = Mutex::new(Document::default());
+    let emit = |event| document.lock().unwrap_or_else(PoisonError::into_inner).apply(event);
+    let input = Input::new(bytes, name, options, Instant::now() + Duration::from_secs(20));
+    emit(Event::End(
+        read(&input, &Output::new(&emit, options.pages.clone(), u32::MAX, None)).err(),
+    ));
+    document.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How many threads a reader should keep busy.
+pub fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
+}
+
+fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
+    let mut outcomes = READERS.iter().map(|reader| reader(input, out));
+    outcomes
+        .find(|outcome| *outcome != Err(Error::Unrecognised))
+        .unwrap_or(Err(Error::Unrecognised))
+}
+
+/// Answers [`Error::Unrecognised`], having emitted nothing, when the file is not of its format.
+type Reader = fn(&Input<'_>, &Output<'_>) -> Result<(), Error>;
+
+const READERS: &[Reader] = &[
+    // Formats with a signature.
+
+    // Office files, some of which are zips or text.
+
+    // Containers, then any text.
+];
