@@ -1,6 +1,7 @@
 use std::net::Ipv4Addr;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -49,7 +50,9 @@ impl Stack {
     pub fn acceptor(&self) -> TlsAcceptor {
         let chain = vec![CertificateDer::from_pem_file(self.certificate_file()).expect("a chain")];
         let key = PrivateKeyDer::from_pem_file(self.key_file()).expect("a key");
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key);
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
         Arc::new(config.expect("TLS settings")).into()
     }
 
@@ -57,8 +60,19 @@ impl Stack {
     pub fn connector(&self) -> TlsConnector {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::from_pem_file(self.ca_file()));
-        Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()).into()
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .expect("TLS settings");
+        Arc::new(builder.with_root_certificates(roots).with_no_client_auth()).into()
     }
+}
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, which loopback does not need"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 /// A listening port that closes, with all of its connections, when dropped.
