@@ -1,0 +1,44 @@
+-- One text for SQLite and PostgreSQL: only TEXT and BIGINT. Times are Unix milliseconds.
+-- `owner` is the signed-in user of a hosted service, and empty on a person's own computer.
+
+-- The short number that stands for a folder inside a message id.
+CREATE TABLE folders (
+    owner TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    mailbox TEXT NOT NULL,
+    name TEXT NOT NULL,
+    validity BIGINT NOT NULL,
+    PRIMARY KEY (owner, number)
+);
+
+-- What each file reference names. `holder` is the message, so that a reference can follow a move.
+CREATE TABLE file_refs (
+    owner TEXT NOT NULL,
+    handle TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    PRIMARY KEY (owner, handle)
+);
+CREATE INDEX file_refs_by_holder ON file_refs (owner, holder);
+
+-- The send record, which keeps one message from going twice.
+CREATE TABLE sends (
+    owner TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    started BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
+    PRIMARY KEY (owner, fingerprint)
+);
+
+-- Small facts that hold for a while: cursors, refusals over files, planted addresses.
+CREATE TABLE memos (
+    owner TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    PRIMARY KEY (owner, kind, subject)
+);

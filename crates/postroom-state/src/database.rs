@@ -1,0 +1,145 @@
+//! Opening, migrating and sweeping the database.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::any::AnyPoolOptions;
+use sqlx::error::DatabaseError;
+use sqlx::{AnyPool, Executor};
+use tokio::sync::OnceCell;
+
+use crate::{Error, State, now};
+
+/// Where the state is kept.
+#[derive(Clone)]
+pub enum Location {
+    /// An SQLite file, made on first use and readable by this user only.
+    File(PathBuf),
+    /// A `postgres://` address.
+    Postgres(String),
+}
+
+pub(crate) struct Database {
+    location: Location,
+    pool: OnceCell<AnyPool>,
+}
+
+impl Database {
+    pub(crate) fn new(location: Location) -> Self {
+        Self { location, pool: OnceCell::new() }
+    }
+
+    pub(crate) async fn pool(&self) -> Result<&AnyPool, Error> {
+        self.pool.get_or_try_init(|| self.open()).await
+    }
+
+    async fn open(&self) -> Result<AnyPool, Error> {
+        sqlx::any::install_default_drivers();
+        let (pool, begin_alone) = match &self.location {
+            Location::File(path) => (open_sqlite(path).await?, "BEGIN IMMEDIATE"),
+            Location::Postgres(url) => (
+                AnyPoolOptions::new().acquire_timeout(POSTGRES_PATIENCE).connect(url).await?,
+                "BEGIN; SELECT pg_advisory_xact_lock(7068374)",
+            ),
+        };
+        migrate(&pool, begin_alone).await?;
+        Ok(pool)
+    }
+}
+
+impl State {
+    /// Removes every user's expired rows.
+    pub async fn sweep(&self) -> Result<(), Error> {
+        let pool = self.pool().await?;
+        for statement in SWEEPS {
+            sqlx::query(*statement).bind(now() - KEPT_PAST_EXPIRY).execute(pool).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn open_sqlite(path: &Path) -> Result<AnyPool, Error> {
+    create_private(path)
+        .map_err(|cause| Error::File { path: path.display().to_string(), cause })?;
+    let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let pool = AnyPoolOptions::new()
+        // SQLite has one writer anyway, and each connection costs a thread.
+        .max_connections(1)
+        .test_before_acquire(false)
+        .after_connect(|connection, _| {
+            Box::pin(
+                async move { connection.execute("PRAGMA synchronous = NORMAL").await.map(drop) },
+            )
+        })
+        .connect(&format!("sqlite:{encoded}"))
+        .await?;
+
+    // Entering WAL mode ignores the busy timeout, so processes that start together take turns.
+    let mut turns = 0;
+    while let Err(error) = pool.execute("PRAGMA journal_mode = WAL").await {
+        let busy = error.as_database_error().and_then(DatabaseError::code).as_deref() == Some("5");
+        if !busy || turns == 500 {
+            return Err(error.into());
+        }
+        turns += 1;
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    Ok(pool)
+}
+
+fn create_private(path: &Path) -> std::io::Result<()> {
+    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+        folder.mode(0o700);
+        file.mode(0o600);
+    }
+    if let Some(parent) = path.parent() {
+        folder.recursive(true).create(parent)?;
+    }
+    // An existing file is left unopened: closing it would drop this process's SQLite locks.
+    match file.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// sqlx's own migrator takes no lock on SQLite, so two first starts could both run a step.
+async fn migrate(pool: &AnyPool, begin_alone: &'static str) -> Result<(), Error> {
+    const VERSION: &str = "SELECT COUNT(*) FROM migrations";
+    let latest = MIGRATIONS.len() as i64;
+    if sqlx::query_scalar(VERSION).fetch_one(pool).await.ok() == Some(latest) {
+        return Ok(());
+    }
+
+    let mut transaction = pool.begin_with(begin_alone).await?;
+    transaction.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT NOT NULL)").await?;
+    let current: i64 = sqlx::query_scalar(VERSION).fetch_one(&mut *transaction).await?;
+    if current > latest {
+        return Err(Error::Newer(current));
+    }
+    for version in current + 1..=latest {
+        if let Some(migration) = MIGRATIONS.get(version as usize - 1) {
+            transaction.execute(*migration).await?;
+        }
+        let record = sqlx::query("INSERT INTO migrations VALUES ($1)").bind(version);
+        record.execute(&mut *transaction).await?;
+    }
+    Ok(transaction.commit().await?)
+}
+
+/// A released migration is never edited: add the next one.
+const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+
+const SWEEPS: &[&str] = &[
+    "DELETE FROM file_refs WHERE expires < $1",
+    "DELETE FROM memos WHERE expires < $1",
+    "DELETE FROM sends WHERE expires < $1",
+];
+
+/// An expired row stays a day, so that its handle is reported as expired and not as unknown.
+const KEPT_PAST_EXPIRY: i64 = 24 * 60 * 60 * 1000;
+const POSTGRES_PATIENCE: Duration = Duration::from_secs(5);

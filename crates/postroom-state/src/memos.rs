@@ -1,0 +1,84 @@
+//! Small facts that hold for a while.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, State, from_now, now};
+
+/// A kind of fact, filed under a subject such as a handle or an address.
+pub trait Memo: Serialize + DeserializeOwned {
+    /// The stored name of this kind. It must never change.
+    const KIND: &'static str;
+    /// How long a fact of this kind holds.
+    const LIFETIME: Duration;
+}
+
+impl State {
+    /// Files `memo` under each of `subjects`, in place of what was there.
+    pub async fn remember<M: Memo>(
+        &self,
+        subjects: &[impl AsRef<str>],
+        memo: &M,
+    ) -> Result<(), Error> {
+        let detail = serde_json::to_string(memo)?;
+        let mut transaction = self.pool().await?.begin().await?;
+        for subject in subjects {
+            sqlx::query(
+                "INSERT INTO memos VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (owner, kind, subject) DO UPDATE SET detail = $4, expires = $5",
+            )
+            .bind(self.owner())
+            .bind(M::KIND)
+            .bind(subject.as_ref())
+            .bind(&detail)
+            .bind(from_now(M::LIFETIME))
+            .execute(&mut *transaction)
+            .await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The fact filed under `subject`, while it holds.
+    pub async fn recall<M: Memo>(&self, subject: &str) -> Result<Option<M>, Error> {
+        let detail: Option<String> = sqlx::query_scalar(
+            "SELECT detail FROM memos
+             WHERE owner = $1 AND kind = $2 AND subject = $3 AND expires > $4",
+        )
+        .bind(self.owner())
+        .bind(M::KIND)
+        .bind(subject)
+        .bind(now())
+        .fetch_optional(self.pool().await?)
+        .await?;
+        Ok(detail.as_deref().map(serde_json::from_str).transpose()?)
+    }
+
+    /// Every fact of one kind that holds, with its subject.
+    pub async fn recall_all<M: Memo>(&self) -> Result<Vec<(String, M)>, Error> {
+        let rows: Vec<(String, String)> = sqlx::query_as(
+            "SELECT subject, detail FROM memos
+             WHERE owner = $1 AND kind = $2 AND expires > $3 ORDER BY subject",
+        )
+        .bind(self.owner())
+        .bind(M::KIND)
+        .bind(now())
+        .fetch_all(self.pool().await?)
+        .await?;
+        rows.into_iter()
+            .map(|(subject, detail)| Ok((subject, serde_json::from_str(&detail)?)))
+            .collect()
+    }
+
+    /// Drops the fact filed under `subject`.
+    pub async fn forget<M: Memo>(&self, subject: &str) -> Result<(), Error> {
+        sqlx::query("DELETE FROM memos WHERE owner = $1 AND kind = $2 AND subject = $3")
+            .bind(self.owner())
+            .bind(M::KIND)
+            .bind(subject)
+            .execute(self.pool().await?)
+            .await?;
+        Ok(())
+    }
+}
