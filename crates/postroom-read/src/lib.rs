@@ -4,6 +4,8 @@ mod document;
 mod error;
 pub mod format;
 mod options;
+mod pdf;
+mod picture;
 pub mod table;
 
 pub use document::{Document, Event, Hidden, Hiding, Image, ImageType, InnerFile, Part, Unit};

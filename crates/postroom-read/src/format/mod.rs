@@ -40,7 +40,8 @@ type Reader = fn(&Input<'_>, &Output<'_>) -> Result<(), Error>;
 
 const READERS: &[Reader] = &[
     // Formats with a signature.
-
+    crate::pdf::read,
+    crate::picture::read,
     // Office files, some of which are zips or text.
 
     // Containers, then any text.

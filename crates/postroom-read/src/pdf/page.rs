@@ -1,0 +1,91 @@
+//! One page, as text or as a picture.
+
+use hayro::hayro_interpret::InterpreterSettings;
+use hayro::hayro_syntax::page::Page;
+use hayro::vello_cpu::color::palette::css::WHITE;
+use hayro::{PixmapSettings, RenderCache, RenderSettings};
+
+use super::annotation::Annotations;
+use super::catalog::Catalog;
+use super::content::Walker;
+use super::font::Fonts;
+use super::layout;
+use super::sheet::Nature;
+use crate::format::Output;
+use crate::{Error, Hiding, Image, picture};
+
+/// Reads pages on one thread, which keeps the fonts that it meets.
+pub(super) struct PageReader<'r, 'a> {
+    catalog: &'r Catalog<'a>,
+    fonts: Fonts<'a>,
+    as_image: bool,
+    out: &'r Output<'r>,
+}
+
+impl<'r, 'a> PageReader<'r, 'a> {
+    pub(super) fn new(catalog: &'r Catalog<'a>, as_image: bool, out: &'r Output<'r>) -> Self {
+        Self { catalog, fonts: Fonts::default(), as_image, out }
+    }
+
+    pub(super) fn read(&self, number: u32, page: &'a Page<'a>) -> Result<(), Error> {
+        let mut walker = Walker::new(page, self.catalog, &self.fonts);
+        walker.walk_page(page);
+        let annotations = Annotations::read(page, self.catalog, &mut walker);
+        let outcome = if walker.is_damaged { Err(damaged(number)) } else { Ok(()) };
+        let view = walker.sheet.view();
+
+        let mut text = layout::text(&view.shown, &annotations.fields, &view.rules);
+        annotations.append_to(&mut text, &view.shown);
+        for (hiding, glyphs) in view.hidden {
+            let hidden = layout::text(&glyphs, &[], &[]);
+            // Shadows and outlines repeat text that shows.
+            if hidden.lines().any(|line| !text.contains(line)) {
+                self.out.hidden(number, hiding, hidden.trim_end());
+            }
+        }
+        for hidden in annotations.hidden {
+            self.out.hidden(number, Hiding::Invisible, hidden);
+        }
+
+        let as_image = self.as_image;
+        match view.nature {
+            _ if as_image => {}
+            Nature::Illustrated => self.out.note("some pages hold pictures: `asImage` shows them"),
+            Nature::Recognised => self.out.note(
+                "scanned pages are given as their text layer, which may be wrong: `asImage` shows them",
+            ),
+            _ => {}
+        }
+        if as_image || view.nature == Nature::Unspelled {
+            self.out.unshown(text);
+        } else if !text.is_empty() || outcome.is_ok() {
+            self.out.text(number, text);
+        }
+        if as_image || matches!(view.nature, Nature::Picture | Nature::Unspelled) {
+            self.out.picture(number, || draw(page))?;
+        }
+        outcome
+    }
+}
+
+fn draw<'a>(page: &'a Page<'a>) -> Result<Image, Error> {
+    let (width, height) = page.render_dimensions();
+    // hayro rounds the size down.
+    let scale = (picture::LONG_SIDE as f32 + 0.01) / width.max(height);
+    let pixmap = hayro::render(
+        page,
+        &RenderCache::new(),
+        &InterpreterSettings::default(),
+        &RenderSettings::default(),
+        &PixmapSettings {
+            x_scale: scale.max(1.01 / width),
+            y_scale: scale.max(1.01 / height),
+            bg_color: WHITE,
+        },
+    );
+    picture::encode_opaque(pixmap.data_as_u8_slice(), pixmap.width().into(), pixmap.height().into())
+}
+
+pub(super) fn damaged(number: u32) -> Error {
+    Error::damaged(format!("page {number} of the PDF cannot be read in full"))
+}
