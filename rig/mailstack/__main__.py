@@ -9,13 +9,13 @@ one request and one answer: a line of JSON, then the blobs whose lengths it list
 import json
 import socketserver
 import sys
-import threading
 import traceback
 from dataclasses import asdict
 from typing import Any
 
+from mailstack.oauth import OAuthDovecot
 from mailstack.parse import parse
-from mailstack.sandbox import HOST
+from mailstack.sandbox import HOST, in_background
 from mailstack.stack import DEFAULT_SIZE, Stack
 from mailstack.user import Delivery, User
 
@@ -58,6 +58,9 @@ def _act(user: User, request: dict[str, Any], blobs: list[bytes]) -> Answer:
         case "messages":
             stored = user.messages(folder)
             return [[each.uid, each.flags] for each in stored], [each.raw for each in stored]
+        case "issue_token":
+            assert isinstance(user.servers, OAuthDovecot), "only that set-up takes tokens"
+            return user.servers.issue_token(user.address), []
         case "deliver":
             pairs = zip(blobs, request["messages"], strict=True)
             user.deliver(folder, [Delivery(raw, *details) for raw, details in pairs])
@@ -97,11 +100,12 @@ def main(setup: str, size: str = str(DEFAULT_SIZE)) -> None:
     """Serve until the process that started this one is gone."""
     with Stack(setup, int(size)) as stack:
         control = Control(stack)
-        threading.Thread(target=control.serve_forever, daemon=True).start()
+        in_background(control)
         description = {
             "root": str(stack.root),
             "control": control.server_address[1],
             "separator": stack.servers.separator,
+            "prefix": stack.servers.prefix,
             "folders": stack.servers.folders,
             **asdict(stack.ports),
         }

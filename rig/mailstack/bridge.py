@@ -42,7 +42,8 @@ def _serve(client: socket.socket, lmtp_socket: Path) -> None:
     with contextlib.suppress(OSError), client, socket.socket(socket.AF_UNIX) as lmtp:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         lmtp.connect(str(lmtp_socket))
-        with client.makefile("rb", 1 << 18) as commands, lmtp.makefile("rb") as replies:
+        commands = io.BufferedReader(socket.SocketIO(client, "rb"), 1 << 18)
+        with commands, lmtp.makefile("rb") as replies:
             client.sendall(b"".join(read_reply(replies)))
             recipients = 0
             for line in commands:
@@ -66,7 +67,7 @@ def _serve(client: socket.socket, lmtp_socket: Path) -> None:
                     return
 
 
-def _copy_message(source: io.BufferedReader, sink: socket.socket) -> None:
+def _copy_message(source: "io.BufferedReader[socket.SocketIO]", sink: socket.socket) -> None:
     """Copy the payload of DATA, its final dot included."""
     tail = b"\r\n"
     while tail != FINAL_DOT:

@@ -1,15 +1,13 @@
 """Dovecot 2.3 for IMAP, submission and delivery."""
 
-import grp
 import itertools
 import time
 from dataclasses import asdict
 from pathlib import Path
-from string import Template
 
 from mailstack.bridge import start_bridge
-from mailstack.sandbox import HOST, Sandbox
-from mailstack.servers import DOMAIN, Ports, Servers
+from mailstack.sandbox import Sandbox
+from mailstack.servers import Ports, Servers
 
 GERMAN_FOLDERS = {
     "drafts": "Entwürfe",
@@ -25,28 +23,20 @@ class Dovecot(Servers):
 
     def __init__(self, sandbox: Sandbox, ports: Ports, size: int) -> None:
         self._sandbox = sandbox
-        self._config = sandbox.root / "dovecot.conf"
         self._validities = itertools.count(int(time.time()) + 1_000_000)
         (sandbox.root / "users").mkdir()
-        account = sandbox.account
-        settings = Template(Path(__file__).with_name("dovecot.conf").read_text()).substitute(
-            asdict(ports),
-            root=sandbox.root,
-            host=HOST,
-            domain=DOMAIN,
+        self._config = sandbox.configure(
+            "dovecot.conf",
+            **asdict(ports),
             size=size,
-            user=account.pw_name,
-            group=grp.getgrgid(account.pw_gid).gr_name,
-            uid=account.pw_uid,
-            gid=account.pw_gid,
             separator=self.separator,
             mailboxes="\n".join(
                 f"mailbox {name} {{\nauto = subscribe\n{self._role_setting(role)}\n}}"
                 for role, name in self.folders.items()
             ),
             relay=start_bridge(sandbox.root / "run" / "lmtp"),
+            more=self._more_settings(),
         )
-        self._config.write_text(settings + self._more_settings(), encoding="utf-8")
         sandbox.serve(["/usr/sbin/dovecot", "-F", "-c", self._config])
 
     def add_user(self, address: str, password: str) -> None:

@@ -50,7 +50,8 @@ class Imap:
         self._socket.close()
 
     def _read(self) -> Response:
-        text, literals = b"", []
+        text = b""
+        literals: list[bytes] = []
         while line := self._reader.readline():
             text += line
             if not (literal := LITERAL.search(line)):

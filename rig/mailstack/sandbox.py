@@ -1,16 +1,22 @@
 """A temporary folder, ports and server processes that go when their owner does."""
 
 import contextlib
+import grp
 import os
 import pwd
 import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from string import Template
 
 HOST = "127.0.0.1"
+DOMAIN = "example.test"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "postroom-rig"
 
 # Its input closes however the owner ends, SIGKILL included. Each line is a process group.
 WATCHDOG = """
@@ -46,6 +52,24 @@ class Sandbox:
         holder.bind((HOST, 0))
         self._sockets.append(holder)
         return int(holder.getsockname()[1])
+
+    def configure(self, name: str, /, **values: object) -> Path:
+        """Fill in a file of `config/`, and write it under the same name in the sandbox."""
+        template = Template((Path(__file__).with_name("config") / name).read_text())
+        settings = template.substitute(
+            values,
+            root=self.root,
+            host=HOST,
+            domain=DOMAIN,
+            user=self.account.pw_name,
+            group=grp.getgrgid(self.account.pw_gid).gr_name,
+            uid=self.account.pw_uid,
+            gid=self.account.pw_gid,
+        )
+        path = self.root / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(settings, encoding="utf-8")
+        return path
 
     def serve(self, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> None:
         """Start a server that stays in the foreground."""
@@ -93,6 +117,11 @@ class Sandbox:
             with contextlib.suppress(FileNotFoundError):
                 os.chown(path, uid, gid, follow_symlinks=False)
         return ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", *command]
+
+
+def in_background(server: socketserver.BaseServer) -> None:
+    """Serve until the process ends."""
+    threading.Thread(target=server.serve_forever, daemon=True).start()
 
 
 @cache

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-DOMAIN = "example.test"
 ENGLISH_FOLDERS = {
     "drafts": "Drafts",
     "sent": "Sent",
@@ -27,6 +26,7 @@ class Servers(ABC):
     """An IMAP server and a submission server that share their users."""
 
     separator = "/"
+    prefix = ""
     folders = ENGLISH_FOLDERS
 
     @abstractmethod

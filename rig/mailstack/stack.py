@@ -8,16 +8,20 @@ from collections.abc import Callable
 from typing import Self
 
 from mailstack.certificates import write_certificates
+from mailstack.cyrus import CyrusPostfix
 from mailstack.dovecot import BareDovecot, Dovecot
 from mailstack.imap import connect
-from mailstack.sandbox import Sandbox
-from mailstack.servers import DOMAIN, Ports, Servers
+from mailstack.oauth import OAuthDovecot
+from mailstack.sandbox import DOMAIN, Sandbox
+from mailstack.servers import Ports, Servers
 from mailstack.user import User
 
 DEFAULT_SIZE = 40_000_000
 SETUPS: dict[str, Callable[[Sandbox, Ports, int], Servers]] = {
     "dovecot": Dovecot,
     "bare-dovecot": BareDovecot,
+    "oauth-dovecot": OAuthDovecot,
+    "cyrus-postfix": CyrusPostfix,
 }
 
 

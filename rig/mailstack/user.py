@@ -71,7 +71,8 @@ class User:
     def folders(self) -> list[str]:
         """The path of every folder, sorted."""
         names = (re.sub(r'^\* LIST \(.*?\) "." ', "", row.text) for row in self._run('LIST "" *'))
-        return sorted(decode_name(name).replace(self.servers.separator, "/") for name in names)
+        paths = (decode_name(name).removeprefix(self.servers.prefix) for name in names)
+        return sorted(path.replace(self.servers.separator, "/") for path in paths)
 
     def uids(self, folder: str, search: str = "ALL") -> list[int]:
         """The UIDs that match an IMAP search."""
@@ -114,7 +115,8 @@ class User:
             return imap.run(*commands)
 
     def _server_name(self, folder: str) -> str:
-        return self.servers.folders.get(folder, folder).replace("/", self.servers.separator)
+        name = self.servers.folders.get(folder, folder).replace("/", self.servers.separator)
+        return name if name == "INBOX" else self.servers.prefix + name
 
     def _quoted(self, folder: str) -> str:
         return encode_name(self._server_name(folder))

@@ -19,6 +19,11 @@ pub enum Setup {
     Dovecot,
     /// Dovecot offering only IMAP4rev1, with German folder names, no roles and `.` as separator.
     BareDovecot,
+    /// Dovecot that also takes XOAUTH2, with tokens from [`User::issue_token`].
+    OAuthDovecot,
+    /// Cyrus as Debian sets it up, with every folder below `INBOX.`, and Postfix, which delivers
+    /// a moment after it has accepted a message.
+    CyrusPostfix,
 }
 
 impl Setup {
@@ -26,6 +31,8 @@ impl Setup {
         match self {
             Self::Dovecot => "dovecot",
             Self::BareDovecot => "bare-dovecot",
+            Self::OAuthDovecot => "oauth-dovecot",
+            Self::CyrusPostfix => "cyrus-postfix",
         }
     }
 }
@@ -37,6 +44,7 @@ pub struct Stack {
     root: PathBuf,
     control: u16,
     separator: char,
+    prefix: String,
     folders: BTreeMap<String, String>,
     imap: u16,
     imaps: u16,
@@ -101,7 +109,7 @@ impl Stack {
         self.root.join("server.key")
     }
 
-    /// The name of the folder for `drafts`, `sent`, `trash`, `junk` or `archive`.
+    /// The name of the folder for `drafts`, `sent`, `trash`, `junk` or `archive`, without prefix.
     pub fn folder(&self, role: &str) -> &str {
         &self.folders[role]
     }
@@ -109,6 +117,11 @@ impl Stack {
     /// What the server puts between the levels of a folder's name.
     pub fn separator(&self) -> char {
         self.separator
+    }
+
+    /// What the server puts before the name of every folder but INBOX.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
     }
 
     /// One exchange with the control port, which `rig/mailstack/__main__.py` describes.

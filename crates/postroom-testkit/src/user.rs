@@ -107,7 +107,7 @@ impl User {
         self.act(json!({"do": "delete", "folder": folder, "uid": uid}));
     }
 
-    /// Gives a folder a new UIDVALIDITY.
+    /// Gives a folder a new UIDVALIDITY. On Cyrus it must be one that the test created.
     pub fn change_uid_validity(&self, folder: &str) {
         self.act(json!({"do": "change_uid_validity", "folder": folder}));
     }
@@ -115,6 +115,11 @@ impl User {
     /// Limits the mailbox to `size` bytes, for connections opened from now on.
     pub fn set_quota(&self, size: u64) {
         self.act(json!({"do": "set_quota", "size": size}));
+    }
+
+    /// An access token for [`Setup::OAuthDovecot`](crate::Setup). Earlier ones stop working.
+    pub fn issue_token(&self) -> String {
+        self.ask(json!({"do": "issue_token"}), &[]).0
     }
 
     fn act(&self, request: Value) {

@@ -1,8 +1,9 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use postroom_testkit::{Message, Setup, Stack, random_bytes, sha256};
 
 use crate::client::Client;
 
-const SETUPS: [Setup; 2] = [Setup::Dovecot, Setup::BareDovecot];
+const SETUPS: [Setup; 3] = [Setup::Dovecot, Setup::BareDovecot, Setup::CyrusPostfix];
 
 #[test]
 fn a_built_message_comes_back_as_built() {
@@ -48,21 +49,22 @@ fn folders_and_messages_change_on_request() {
 async fn uid_validity_and_quota_change_on_request() {
     for stack in SETUPS.map(Stack::of) {
         let user = stack.user();
-        user.deliver("INBOX", Message::new("First").build());
-        let status = "a STATUS INBOX (UIDVALIDITY MESSAGES)";
+        user.create_folder("Work");
+        user.deliver("Work", Message::new("First").build());
+        let status = &format!("a STATUS {}Work (UIDVALIDITY)", stack.prefix());
         let ask = async || {
             let answer = Client::log_in(stack.imap(), &user).await.say(status).await;
             answer.lines().next().unwrap().to_owned()
         };
         let before = ask().await;
-        user.change_uid_validity("INBOX");
+        user.change_uid_validity("Work");
         assert_ne!(ask().await, before);
-        assert_eq!(user.uids("INBOX").len(), 1);
+        assert_eq!(user.uids("Work").len(), 1);
 
         user.set_quota(2048);
         let large = format!("Subject: large\r\n\r\n{}", "text\r\n".repeat(600));
         let append = format!("a APPEND INBOX {{{}+}}\r\n{large}", large.len());
-        Client::log_in(stack.imaps(), &user).await.expect(&append, "OVERQUOTA").await;
+        Client::log_in(stack.imaps(), &user).await.expect(&append, "a NO").await;
     }
 }
 
@@ -82,4 +84,29 @@ async fn mail_reaches_only_known_users() {
 async fn the_size_limit_can_be_chosen() {
     let stack = Stack::with_size(Setup::Dovecot, 50_000);
     Client::log_in(stack.smtps(), &stack.user()).await.expect("EHLO test", "SIZE 50000").await;
+}
+
+#[tokio::test]
+async fn postfix_relays_nothing() {
+    let stack = Stack::of(Setup::CyrusPostfix);
+    let user = stack.user();
+    let mut client = Client::log_in(stack.smtps(), &user).await;
+    client.expect(&format!("MAIL FROM:<{}>", user.address), "250").await;
+    client.expect("RCPT TO:<someone@elsewhere.test>", "Relay access denied").await;
+}
+
+#[tokio::test]
+async fn only_the_latest_token_logs_in() {
+    let stack = Stack::of(Setup::OAuthDovecot);
+    let user = stack.user();
+    let [old, new] = [user.issue_token(), user.issue_token()].map(|token| {
+        BASE64_STANDARD.encode(format!("user={}\x01auth=Bearer {token}\x01\x01", user.address))
+    });
+    let mut imap = Client::connect(stack.imaps()).await;
+    imap.expect(&format!("a AUTHENTICATE XOAUTH2 {old}"), "+ ").await;
+    imap.expect("", "a NO").await;
+    imap.expect(&format!("a AUTHENTICATE XOAUTH2 {new}"), "a OK").await;
+    let mut smtp = Client::connect(stack.smtps()).await;
+    smtp.expect("EHLO test", "XOAUTH2").await;
+    smtp.expect(&format!("AUTH XOAUTH2 {new}"), "235").await;
 }
