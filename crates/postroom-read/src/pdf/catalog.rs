@@ -150,7 +150,9 @@ pub(super) fn child<'a>(dict: &Dict<'a>, key: &str) -> Dict<'a> {
 
 /// The dictionaries in the array under a key.
 pub(super) fn children<'a>(dict: &Dict<'a>, key: &str) -> impl Iterator<Item = Dict<'a>> + use<'a> {
-    dict.get::<Array<'a>>(key).into_iter().flat_map(|array| array.iter().filter_map(Object::into_dict))
+    dict.get::<Array<'a>>(key)
+        .into_iter()
+        .flat_map(|array| array.iter().filter_map(Object::into_dict))
 }
 
 pub(super) fn has_name(dict: &Dict<'_>, key: &str, name: &str) -> bool {

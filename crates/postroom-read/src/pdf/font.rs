@@ -134,12 +134,13 @@ impl<'a> Font<'a> {
         let byte = u8::try_from(code.value).ok().filter(|_| self.codes == Codes::Bytes);
         let stated = || string(self.to_unicode.as_ref()?.lookup_bf_string(code.value)?);
         let encoded = || {
-            let byte =
-                byte.filter(|&byte| byte >= b' ' && !self.differences.contains(&code.value))?;
+            let is_text = |byte: &u8| *byte >= b' ' || byte.is_ascii_whitespace();
+            let byte = byte.filter(|it| is_text(it) && !self.differences.contains(&code.value))?;
             // WinAnsiEncoding draws its unused codes as a bullet, and its soft hyphen as a hyphen.
             Some(match &*self.encoding?.decode_without_bom_handling(&[byte]).0 {
                 "\u{ad}" => "-".to_owned(),
-                text => text.replace(char::is_control, "•"),
+                text if byte >= b' ' => text.replace(char::is_control, "•"),
+                _ => " ".to_owned(),
             })
         };
         let built_in = || {

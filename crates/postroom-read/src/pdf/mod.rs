@@ -62,11 +62,11 @@ fn open(input: &Input<'_>) -> Result<Pdf, Error> {
     // One password is given for all the files of a call, and some of them may need none.
     let opened =
         open(password).or_else(|error| if password.is_empty() { Err(error) } else { open("") });
-    opened.map_err(|error| match error {
-        LoadPdfError::Decryption(DecryptionError::PasswordProtected) if password.is_empty() => {
-            Error::PasswordNeeded
-        }
-        LoadPdfError::Decryption(DecryptionError::PasswordProtected) => Error::WrongPassword,
+    let locked = if password.is_empty() { Error::PasswordNeeded } else { Error::WrongPassword };
+opened.map_err(|error| match error {
+LoadPdfError::Decryption(DecryptionError::PasswordProtected) => locked,
+// hayro forgets the cause when it has had to rebuild the file's index.
+LoadPdfError::Invalid if memmem::rfind(input.bytes, b"/Encrypt").is_some() => locked,
         LoadPdfError::Decryption(_) => {
             Error::Unsupported("PDFs that are encrypted other than with a password".to_owned())
         }

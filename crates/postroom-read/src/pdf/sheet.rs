@@ -142,8 +142,10 @@ impl Sheet {
         } else {
             plain < FEW_LETTERS && (self.pictured > MOST_OF_A_PAGE || self.curved_shapes > 200)
         };
-        let nature = if unspelled * 5 > plain + recognised {
+        let nature = if unspelled * 2 > plain + recognised {
             Nature::Unspelled
+        } else if unspelled * 10 > plain + recognised {
+            Nature::Picture
         } else if has_text_layer {
             Nature::Recognised
         } else if is_drawn {
@@ -220,7 +222,7 @@ pub(super) enum Nature {
     Illustrated,
     /// A scan with a text layer.
     Recognised,
-    /// A scan or a drawing, with little text or none.
+    /// A scan, a drawing or another page of which the text tells only part.
     Picture,
     /// Text in fonts that do not say which letters they draw.
     Unspelled,

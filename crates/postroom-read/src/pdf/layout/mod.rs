@@ -48,7 +48,7 @@ pub(super) fn text(glyphs: &[Glyph], fields: &[Field], rules: &[Rect]) -> String
             pieces
                 .iter_mut()
                 .for_each(|piece| (piece.left, piece.right) = (-piece.right, -piece.left));
-            rules.level.iter_mut().for_each(|rule| (rule.from, rule.to) = (-rule.to, -rule.from));
+            rules.mirror();
         }
         for region in columns::split(pieces.iter().collect()) {
             if !text.is_empty() {
@@ -138,6 +138,12 @@ impl Rules {
             rules.sort_unstable_by(|a, b| a.at.total_cmp(&b.at));
         }
         Self { level, upright }
+    }
+
+    fn mirror(&mut self) {
+        self.level.iter_mut().for_each(|rule| (rule.from, rule.to) = (-rule.to, -rule.from));
+        self.upright.iter_mut().for_each(|rule| rule.at = -rule.at);
+        self.upright.reverse();
     }
 }
 

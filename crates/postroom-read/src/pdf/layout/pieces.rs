@@ -61,11 +61,13 @@ impl Piece {
 
 pub(super) fn join(glyphs: &[Glyph], rules: &Rules) -> Vec<Piece> {
     let mut pieces = Vec::new();
+    let draws_spaces =
+        glyphs.iter().filter(|glyph| glyph.letter == ' ').count() * 16 > glyphs.len();
     for line in lines(runs(glyphs), |run| (run.left, run.baseline, run.size)) {
         let mut joined: Vec<Run<'_>> = Vec::with_capacity(line.len());
         for run in line {
             let rest = match joined.last_mut() {
-                Some(last) => last.absorb(run, rules),
+                Some(last) => last.absorb(run, rules, draws_spaces),
                 None => Some(run),
             };
             joined.extend(rest);
@@ -105,6 +107,7 @@ fn runs(glyphs: &[Glyph]) -> Vec<Run<'_>> {
             baseline: largest.y,
             size: largest.size.max(0.01),
             drawn: runs.len(),
+            ends_bare: after.first().is_some_and(|next| next.letter != ' ' && next.ink != last.ink),
         });
         rest = after;
     }
@@ -131,11 +134,13 @@ struct Run<'g> {
     baseline: f32,
     size: f32,
     drawn: usize,
+    /// Whether its instruction ends with it, and no space follows.
+    ends_bare: bool,
 }
 
 impl Run<'_> {
     /// Takes in the next run to the right, or gives it back if it stands apart.
-    fn absorb(&mut self, mut next: Self, rules: &Rules) -> Option<Self> {
+    fn absorb(&mut self, mut next: Self, rules: &Rules, draws_spaces: bool) -> Option<Self> {
         let em = self.size.min(next.size);
         if next.left < self.right - 0.2 * em {
             // Bold type and shadows are made by drawing the same text again, slightly moved.
@@ -147,6 +152,9 @@ impl Run<'_> {
             WIDEST_SPACE
         } else if self.is_list_marker() {
             3.0
+        } else if draws_spaces && self.ends_bare {
+            // On a page that draws its spaces, a gap without one is not between words.
+            0.62
         } else {
             0.95
         };
@@ -167,7 +175,8 @@ impl Run<'_> {
         if next.size > self.size * 1.1 {
             (self.baseline, self.size) = (next.baseline, next.size);
         }
-        (self.right, self.drawn) = (self.right.max(next.right), next.drawn);
+        self.right = self.right.max(next.right);
+        (self.drawn, self.ends_bare) = (next.drawn, next.ends_bare);
         None
     }
 
@@ -222,7 +231,9 @@ impl Run<'_> {
                         && letter.is_ascii_digit()
                         && last.y - glyph.y > 0.2 * last.size
                 };
-                if is_spaced && gap > 0.03 || gap > word_space && (gap > 0.7 || !is_unspaced()) {
+                if is_spaced && gap > 0.03
+                    || gap > word_space && (gap > WIDEST_SPACE || !is_unspaced())
+                {
                     text.push(' ');
                 } else if let Some(whole) = accented(last, glyph) {
                     text.pop();
@@ -252,12 +263,13 @@ impl Run<'_> {
     }
 }
 
-/// Shortens leaders and the blanks of a form, which would cost a token for every few dots.
+/// Shortens leaders, the blanks of a form and runs of unknown glyphs, which only cost tokens.
 fn push_unless_filler(text: &mut String, letter: char) {
     match letter {
         '.' if text.ends_with(". . . ") => _ = text.pop(),
         '.' if text.ends_with("....") => {}
         '_' if text.ends_with("____") => {}
+        char::REPLACEMENT_CHARACTER if text.ends_with(letter) => {}
         _ => text.push(letter),
     }
 }

@@ -7,14 +7,14 @@ use super::{Rules, is_ruled, lines, script};
 pub(super) fn write(region: &Region<'_>, rules: &Rules, text: &mut String) {
     let rows = rows(cells(region, rules));
     let mut above: Option<&Piece> = None;
-    for table in rows.chunk_by(Row::continues_in) {
+    for table in tables(&rows) {
         let grid = Grid::new(table);
         let first = table.first().and_then(|row| row.0.first()).map(Cell::first);
         if above.zip(first).is_some_and(|(a, b)| b.top() - a.bottom() > PARAGRAPH_GAP * a.size) {
             text.push('\n');
         }
         for row in table {
-            row.write(&grid, text);
+            row.write(&grid, rules, text);
         }
         above = table.last().and_then(Row::lowest);
     }
@@ -26,15 +26,24 @@ struct Cell<'p> {
     rest: Vec<Line<'p>>,
     left: f32,
     right: f32,
+    /// How far it could grow before it met a neighbour on any of its lines.
+    room: (f32, f32),
 }
 
 impl<'p> Cell<'p> {
     fn new(line: Line<'p>) -> Self {
-        Self { left: line.first.left, right: line.right(), head: line, rest: Vec::new() }
+        Self {
+            left: line.first.left,
+            right: line.right(),
+            head: line,
+            rest: Vec::new(),
+            room: line.room,
+        }
     }
 
     fn push(&mut self, line: Line<'p>) {
         (self.left, self.right) = (self.left.min(line.first.left), self.right.max(line.right()));
+        self.room = (self.room.0.max(line.room.0), self.room.1.min(line.room.1));
         self.rest.push(line);
     }
 
@@ -60,10 +69,13 @@ impl<'p> Cell<'p> {
 
     fn wraps_to(&self, line: &Line<'_>, rules: &Rules) -> bool {
         let (above, below) = (self.last(), line.first);
+        let fits = |span: (f32, f32), room: (f32, f32)| room.0 <= span.0 && span.1 <= room.1;
         let (left, right) = (above.left.max(below.left), above.right.min(below.right));
         (0.6..MOST_LEADING).contains(&((below.baseline - above.baseline) / above.size))
             && (above.size - below.size).abs() < 0.25 * above.size
             && left < right
+            && fits(self.span(), line.room)
+            && fits((below.left, line.right()), self.room)
             && below.drawn.is_some()
             && !(above.is_label() && below.is_label() || above.is_figure() && below.is_figure())
             && !is_ruled(
@@ -79,6 +91,8 @@ impl<'p> Cell<'p> {
 struct Line<'p> {
     first: &'p Piece,
     rest: &'p [&'p Piece],
+    /// From the piece before it to the piece after it.
+    room: (f32, f32),
 }
 
 impl Line<'_> {
@@ -95,9 +109,13 @@ fn cells<'p>(region: &'p Region<'p>, rules: &Rules) -> Vec<Cell<'p>> {
             Some((first, rest))
                 if neighbours.iter().flatten().any(|it| is_justified(pieces, it)) =>
             {
-                lines.push(Line { first, rest });
+                lines.push(Line { first, rest, room: (f32::MIN, f32::MAX) });
             }
-            _ => lines.extend(pieces.iter().map(|first| Line { first, rest: &[] })),
+            _ => lines.extend(pieces.iter().enumerate().map(|(index, first)| {
+                let before = pieces.get(index.wrapping_sub(1)).map_or(f32::MIN, |it| it.right);
+                let after = pieces.get(index + 1).map_or(f32::MAX, |it| it.left);
+                Line { first, rest: &[], room: (before.min(first.left), after.max(first.right)) }
+            })),
         }
     }
     lines.sort_by_key(|line| line.first.drawn);
@@ -201,25 +219,33 @@ impl<'p> Row<'p> {
             && self.0.iter().all(|own| own.overlap(cell.span()) <= 0.0)
     }
 
-    /// Whether the next row belongs to the same table. A lone cell does if it keeps to one column.
-    fn continues_in(&self, next: &Self) -> bool {
-        let keeps_to_a_column = |lone: &Cell<'_>, row: &Self| {
-            row.0.len() > 2
-                && row.0.iter().filter(|cell| cell.overlap(lone.span()) > 0.0).count() <= 1
-        };
-        let is_near = (self.lowest().zip(next.0.first())).is_some_and(|(above, below)| {
-            below.first().top() - above.bottom() < TABLE_GAP * above.size
-        });
-        is_near
-            && match (self.0.as_slice(), next.0.as_slice()) {
-                ([_], [_]) => false,
-                ([lone], _) => keeps_to_a_column(lone, next),
-                (_, [lone]) => keeps_to_a_column(lone, self),
-                _ => true,
-            }
+    fn is_just_above(&self, next: &Self) -> bool {
+        let lines = self.lowest().zip(next.0.first().map(Cell::first));
+        lines.is_some_and(|(above, below)| below.top() - above.bottom() < TABLE_GAP * above.size)
     }
 
-    fn write(&self, grid: &Grid, text: &mut String) {
+    /// Whether the line break in a cell is kept. A row keeps to one line, but what was taken for
+    /// its first or last cell may include a heading above the row or text below it.
+    fn stands_out(&self, index: usize, (above, below): (&Piece, &Piece), rules: &Rules) -> bool {
+        let is_walled = |gap, line: &Piece| is_ruled(&rules.upright, gap, line.baseline);
+        match self.0.as_slice() {
+            [own, others @ ..] if index == 0 => others.first().is_none_or(|next| {
+                others.iter().all(|it| {
+                    it.first().top() > above.baseline && it.last().is_level_with(own.last())
+                }) && !is_walled((own.right, next.left), above)
+            }),
+            [others @ .., own] if index == others.len() => {
+                others.iter().all(|it| {
+                    it.last().baseline < below.top() && it.first().is_level_with(own.first())
+                }) && others
+                    .last()
+                    .is_some_and(|before| !is_walled((before.right, own.left), below))
+            }
+            _ => false,
+        }
+    }
+
+    fn write(&self, grid: &Grid, rules: &Rules, text: &mut String) {
         let mut column = 0;
         for (index, (cell, own)) in self.0.iter().zip(grid.columns_of(self)).enumerate() {
             for _ in column..own {
@@ -230,15 +256,10 @@ impl<'p> Row<'p> {
                 });
             }
             column = own;
-            // A row keeps to one line, but its outer cells may be a heading above it or text below.
-            let others = || self.0.iter().filter(|other| !std::ptr::eq(*other, cell));
             let mut above: Option<&Piece> = None;
             for line in cell.lines() {
                 if let Some(above) = above {
-                    let stands_out = index == 0
-                        && others().all(|it| it.first().top() > above.baseline)
-                        || index + 1 == self.0.len()
-                            && others().all(|it| it.last().baseline < line.first.top());
+                    let stands_out = self.stands_out(index, (above, line.first), rules);
                     break_line(text, &line.first.text, stands_out);
                 }
                 text.push_str(&line.first.text);
@@ -248,6 +269,29 @@ impl<'p> Row<'p> {
         }
         text.push('\n');
     }
+}
+
+/// Groups the rows of each table. A lone cell stays in a table if it keeps to one column,
+/// and is otherwise a group of its own.
+fn tables<'r, 'p>(mut rows: &'r [Row<'p>]) -> impl Iterator<Item = &'r [Row<'p>]> {
+    std::iter::from_fn(move || {
+        let mut model = rows.first()?;
+        let mut length = 1;
+        for (above, row) in rows.iter().zip(rows.iter().skip(1)) {
+            if model.0.len() == 1 || !above.is_just_above(row) {
+                break;
+            }
+            match row.0.as_slice() {
+                [lone] if model.0.iter().filter(|it| it.overlap(lone.span()) > 0.0).count() > 1 => {
+                    break;
+                }
+                [_] => {}
+                _ => model = row,
+            }
+            length += 1;
+        }
+        rows.split_off(..length)
+    })
 }
 
 /// Ends a line, mending a word that was split at its end. An address keeps its hyphen.

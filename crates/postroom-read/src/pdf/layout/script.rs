@@ -92,7 +92,7 @@ pub(super) fn accented(letter: char, accent: char) -> Option<char> {
 
 /// Whether a letter is of Chinese or Japanese writing, which puts no spaces between words.
 pub(super) fn is_unspaced(letter: char) -> bool {
-    matches!(letter, '\u{2e80}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ff00}'..='\u{ff9f}')
+    matches!(letter, '\u{2e80}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ff01}'..='\u{ff0f}' | '\u{ff5b}'..='\u{ff9f}' | '：' | '；' | '？')
 }
 
 fn runs_leftwards(letter: char) -> bool {
