@@ -1,1 +1,18 @@
 //! Moves files to and from MCP tools without passing them through a model.
+
+mod digest;
+mod file;
+mod handle;
+mod media_type;
+mod name;
+mod random;
+mod size;
+mod spool;
+
+pub use digest::{InvalidSha256, Sha256};
+pub use file::{ByteStream, FileInfo, FileReader, VerifiedFile};
+pub use handle::{Handle, HandleError, HandleKind};
+pub use media_type::MediaType;
+pub use name::harmless_name;
+pub use size::HumanSize;
+pub use spool::{Spool, SpoolError};
