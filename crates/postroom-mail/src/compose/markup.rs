@@ -1,0 +1,208 @@
+//! A body in both forms, from the Markdown or HTML that a model wrote.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use percent_encoding::percent_decode_str;
+use pulldown_cmark::{Event, Options, Parser};
+
+/// A body as plain text and as HTML. Without HTML it is sent as plain text alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Text {
+    /// For programs that show no HTML.
+    pub plain: String,
+    /// For those that do.
+    pub html: String,
+}
+
+impl Text {
+    /// `markdown` as typed, beside `html` or else its own rendering. The HTML can load only
+    /// the pictures whose ids are in `inline`; any of those that it does not show are added.
+    pub fn authored(
+        markdown: &str,
+        html: Option<&str>,
+        inline: &[String],
+    ) -> Result<Self, MarkupError> {
+        let (mut html, sources) = clean(&html.map_or_else(|| render(markdown), str::to_owned));
+        for source in &sources {
+            match source.strip_prefix("cid:") {
+                Some(id) if inline.iter().any(|known| known == id) => {}
+                Some(id) => return Err(MarkupError::MissingPicture(id.to_owned())),
+                None => return Err(MarkupError::RemoteContent(source.chars().take(80).collect())),
+            }
+        }
+        for id in inline.iter().filter(|id| !sources.contains(&format!("cid:{id}"))) {
+            html.push_str(&format!("<p><img src=\"cid:{}\" alt=\"\"></p>\n", escape(id)));
+        }
+        Ok(Self { plain: markdown.to_owned(), html })
+    }
+
+    /// Text that is shown exactly as it is.
+    pub fn literal(text: &str) -> Self {
+        Self {
+            plain: text.to_owned(),
+            html: format!("<div style=\"white-space:pre-wrap\">{}</div>\n", escape(text)),
+        }
+    }
+
+    /// Adds a signature, under the line by which mail programs know one (RFC 3676 §4.3).
+    pub fn sign(&mut self, signature: &str) {
+        self.append(&Self::literal(&format!("-- \n{}", signature.trim_end())));
+    }
+
+    /// Adds `more` as a new paragraph.
+    pub fn append(&mut self, more: &Self) {
+        self.plain.truncate(self.plain.trim_end().len());
+        if !self.plain.is_empty() {
+            self.plain.push_str("\n\n");
+        }
+        self.plain.push_str(&more.plain);
+        self.html.push_str(&more.html);
+    }
+}
+
+/// What is wrong with the HTML of a body.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MarkupError {
+    /// The recipient's program would fetch something, and an address can carry data out.
+    #[error("the body would load {0:?} when it is opened")]
+    RemoteContent(String),
+    /// The recipient would see a broken picture.
+    #[error("the body shows cid:{0}, and no inline attachment has that filename")]
+    MissingPicture(String),
+}
+
+/// The Content-ID of the inline file called `name`: the name itself where a header can hold it.
+pub fn content_id(name: &str) -> String {
+    let safe = |c: char| c.is_ascii_alphanumeric() || ".-_@$+=".contains(c);
+    name.chars()
+        .map(|c| if safe(c) { c.to_string() } else { format!("_{:x}", u32::from(c)) })
+        .collect()
+}
+
+pub(super) fn escape(text: &str) -> String {
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, [Event::Text(text.into())].into_iter());
+    html.replace('"', "&quot;")
+}
+
+fn render(markdown: &str) -> String {
+    let tags = ammonia::Builder::default().clone_tags();
+    let is_markup = |raw: &str| {
+        let name = raw.trim_start().strip_prefix('<').unwrap_or_default().trim_start_matches('/');
+        let name = name.split(|c: char| c.is_whitespace() || "/>".contains(c)).next();
+        name.is_some_and(|name| {
+            tags.contains(name.to_lowercase().as_str()) || name == "html" || name == "body"
+        })
+    };
+    let mut in_markup = false;
+    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let events = events.flat_map(|event| {
+        in_markup = matches!(&event, Event::Html(raw) if in_markup || is_markup(raw));
+        match event {
+            Event::SoftBreak => vec![Event::HardBreak],
+            // `<TBD>` and `Vec<u8>` are words, which a browser would swallow as unknown tags.
+            Event::InlineHtml(raw) if !is_markup(&raw) => vec![Event::Text(raw)],
+            Event::Html(raw) if !in_markup => vec![Event::Text(raw), Event::HardBreak],
+            event => vec![event],
+        }
+    });
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, events);
+    html
+}
+
+/// `html` without anything that runs, and the addresses that it would load.
+fn clean(html: &str) -> (String, BTreeSet<String>) {
+    let sources = Arc::new(Mutex::new(BTreeSet::new()));
+    let found = sources.clone();
+    let cleaned = ammonia::Builder::default()
+        .add_url_schemes(["cid", "data"])
+        .add_tags(["font", "tfoot"])
+        .add_clean_content_tags(["title"])
+        .add_generic_attributes(LAYOUT_ATTRIBUTES)
+        .link_rel(None)
+        .attribute_filter(move |_, attribute, value| match attribute {
+            "src" => {
+                let source = match value.trim().strip_prefix("cid:") {
+                    Some(name) => {
+                        format!("cid:{}", content_id(&percent_decode_str(name).decode_utf8_lossy()))
+                    }
+                    None => value.to_owned(),
+                };
+                found.lock().ok()?.insert(source.clone());
+                Some(Cow::Owned(source))
+            }
+            "href" if value.trim().to_lowercase().starts_with("data:") => None,
+            "style" if !is_inert_style(value) => None,
+            _ => Some(Cow::Borrowed(value)),
+        })
+        .clean(html)
+        .to_string();
+    (cleaned, sources.lock().map(|found| found.clone()).unwrap_or_default())
+}
+
+/// CSS loads things only through functions, whose names escapes could disguise.
+fn is_inert_style(style: &str) -> bool {
+    let style = style.to_lowercase();
+    let mut before_brackets = style.split('(').rev().skip(1);
+    let inert = |before: &str| {
+        ["rgb", "rgba", "hsl", "hsla", "calc"].iter().any(|name| before.ends_with(name))
+    };
+    !style.contains(['\\', '@']) && before_brackets.all(inert)
+}
+
+const LAYOUT_ATTRIBUTES: &[&str] = &[
+    "align",
+    "bgcolor",
+    "border",
+    "cellpadding",
+    "cellspacing",
+    "color",
+    "dir",
+    "face",
+    "height",
+    "size",
+    "style",
+    "valign",
+    "width",
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn html(markdown: &str) -> String {
+        Text::authored(markdown, None, &[]).unwrap().html
+    }
+
+    #[test]
+    fn markdown_keeps_its_line_breaks_and_its_words() {
+        assert_eq!(
+            html("Hi **Sam**,\nsee <b>this</b>"),
+            "<p>Hi <strong>Sam</strong>,<br>\nsee <b>this</b></p>\n"
+        );
+        assert_eq!(html("a Vec<u8> by <TBD>"), "<p>a Vec&lt;u8&gt; by &lt;TBD&gt;</p>\n");
+        assert!(html("<script>alert(1)</script>").contains("&lt;script&gt;alert(1)"));
+    }
+
+    #[test]
+    fn html_loads_nothing_but_its_own_pictures() {
+        let authored =
+            |html| Text::authored("", Some(html), &[content_id("é 1.png")]).map(|text| text.html);
+        let shown = "<img src=\"cid:_e9_201.png\">";
+        let sly = r#"<p style="background:u\72l(//x)" background="//x"><link href="//x"><style>@import "//x"</style>
+            <img srcset="//x" src="cid:%C3%A9%201.png"><video poster="//x"></video></p>"#;
+        assert!(authored(sly).is_ok_and(|html| html.contains(shown) && !html.contains("//x")));
+        assert_eq!(
+            authored("<img src=\"//x/a.png\">"),
+            Err(MarkupError::RemoteContent("//x/a.png".into()))
+        );
+        assert_eq!(
+            authored("<img src=\"cid:b.png\">"),
+            Err(MarkupError::MissingPicture("b.png".into()))
+        );
+        assert!(authored("<p>none</p>").unwrap().contains("cid:_e9_201.png"));
+    }
+}

@@ -1,0 +1,20 @@
+//! Writing mail: from what its author said to the bytes that leave.
+//!
+//! A [`Text`] is a body in both forms. A [`Letter`] adds headers and files, and becomes an
+//! [`Outgoing`] message, whose size is exact and whose files are encoded only as they stream.
+
+mod draft;
+mod folding;
+mod headers;
+mod letter;
+mod markup;
+mod outgoing;
+mod quote;
+mod reply;
+
+pub use folding::QuoteFolder;
+pub use letter::{Attachment, Letter};
+pub use markup::{MarkupError, Text, content_id};
+pub use outgoing::{Edition, Outgoing, base64_size};
+pub use quote::HtmlToText;
+pub use reply::{base_subject, forward_subject, reply_subject};

@@ -1,0 +1,94 @@
+//! What can go wrong, grouped by whose fault it is.
+
+use crate::Role;
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure of a mailbox or an outbox. `server` is always `host:port`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum Error {
+    // The connection.
+    #[error("{server} cannot be reached: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("the certificate of {server} is not trusted ({cause}), so no password was sent")]
+    Certificate { server: String, cause: String },
+    #[error("no TLS connection could be made with {server} ({cause}), so no password was sent")]
+    Tls { server: String, cause: String },
+    #[error("{server} did not answer within {seconds} seconds")]
+    Silent { server: String, seconds: u64 },
+    #[error("{server} closed the connection")]
+    Lost { server: String },
+    #[error("{0}, so it is unknown whether the change was made")]
+    Interrupted(Box<Self>),
+    #[error("{server} broke its protocol: {fault}")]
+    Garbled { server: String, fault: String },
+
+    // The server's decisions.
+    #[error("{server} refused the login of {user}: {reply}")]
+    Login { server: String, user: String, reply: String },
+    #[error("the sign-in could not be renewed: {0}")]
+    Token(String),
+    #[error("the server refused to {action}: {reply}")]
+    Refused { action: &'static str, reply: String },
+    #[error("the mailbox is full: {0}")]
+    Full(String),
+    #[error("the server refused {}", describe_refusals(.0))]
+    Recipients(Vec<(String, String)>),
+    #[error("the encoded message is {size} bytes, and the server takes {limit} at most")]
+    OverServerLimit { size: u64, limit: u64 },
+    #[error("this mailbox cannot {0}")]
+    Unsupported(&'static str),
+
+    // What the caller named.
+    #[error("there is no folder named {0:?}")]
+    NoFolder(String),
+    #[error("this mailbox has no {0} folder")]
+    NoFolderFor(Role),
+    #[error("a folder named {0:?} already exists")]
+    FolderExists(String),
+    #[error("{name:?} cannot name a folder: {fault}")]
+    FolderName { name: String, fault: &'static str },
+    #[error("the folder {name:?} was left as it is: {reason}")]
+    FolderKept { name: String, reason: String },
+    #[error("the id is stale: the server has renumbered that folder")]
+    Stale,
+    #[error("the message was not found: it has been moved or deleted")]
+    Gone,
+
+    // A message's content.
+    #[error("the server returned nothing for a part that it lists")]
+    EmptyPart,
+    #[error("the file is in the transfer encoding {0:?}, which postroom cannot decode")]
+    Encoding(String),
+    #[error("it is larger than the limit of {limit} bytes")]
+    TooLarge { limit: u64 },
+
+    // This computer.
+    #[error("a file on this computer could not be used: {0}")]
+    Disk(String),
+}
+
+impl Error {
+    /// Marks a broken connection as having cut off a command that changes something.
+    pub(crate) fn into_interrupted(self) -> Self {
+        match self {
+            Self::Silent { .. } | Self::Lost { .. } | Self::Garbled { .. } => {
+                Self::Interrupted(Box::new(self))
+            }
+            other => other,
+        }
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Disk(error.to_string())
+    }
+}
+
+fn describe_refusals(refusals: &[(String, String)]) -> String {
+    let each: Vec<_> = refusals.iter().map(|(to, reply)| format!("{to} ({reply})")).collect();
+    each.join(", ")
+}

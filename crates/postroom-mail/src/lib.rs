@@ -1,0 +1,33 @@
+//! Mailboxes, outboxes and message composition, none of which holds a file in memory.
+//!
+//! - A [`Mailbox`] is the small set of batched steps that [`Imap`] and [`Maildir`] each provide.
+//! - A [`Store`] builds on one what a caller wants: folders by role, paged searches, bodies,
+//!   threads and decoded files.
+//! - A [`compose::Letter`] becomes an [`compose::Outgoing`] message of known size, which an
+//!   [`Outbox`] delivers in steps, so that the caller always knows whether it went.
+//!
+//! Nothing here connects until it is asked for something, and nothing here knows MCP.
+
+mod address;
+pub mod compose;
+mod error;
+mod folder;
+mod imap;
+mod mailbox;
+mod maildir;
+pub mod mime;
+pub mod net;
+mod outbox;
+pub mod provider;
+mod query;
+mod store;
+
+pub use address::{Address, AddressError, Contact};
+pub use error::{Error, Result};
+pub use folder::{Counts, Folder, Role};
+pub use imap::Imap;
+pub use mailbox::{Change, Fetched, Flags, Locator, Mailbox, Matches, Newest, Summary, Want};
+pub use maildir::Maildir;
+pub use outbox::{Envelope, Handover, MaildirOutbox, Outbox, Smtp, Verdict};
+pub use query::{Field, Query, Term};
+pub use store::{Body, Download, Gap, Message, Page, Position, Scope, Store, Thread, Total};

@@ -1,0 +1,104 @@
+//! The headers that postroom uses, decoded.
+
+use chrono::{DateTime, NaiveDate, Utc};
+use mail_parser::{HeaderValue, MessageParser};
+
+use super::decode_words;
+use crate::Contact;
+
+/// A message's headers. Whatever is missing or malformed is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the fields of RFC 5322 §3.6")]
+pub struct Headers {
+    pub from: Vec<Contact>,
+    pub to: Vec<Contact>,
+    pub cc: Vec<Contact>,
+    pub bcc: Vec<Contact>,
+    pub reply_to: Vec<Contact>,
+    pub subject: String,
+    pub date: Option<DateTime<Utc>>,
+    /// The day of `date` by the sender's clock, which is what IMAP searches by.
+    pub day: Option<NaiveDate>,
+    /// Without its angle brackets, as are the ids below.
+    pub message_id: Option<String>,
+    pub in_reply_to: Vec<String>,
+    pub references: Vec<String>,
+    /// The address that it was delivered for.
+    pub delivered_to: Option<String>,
+    /// It came through a mailing list.
+    pub list: bool,
+    /// The addresses in List-Unsubscribe (RFC 2369).
+    pub unsubscribe: Vec<String>,
+    /// The sender offers one-click unsubscribing (RFC 8058).
+    pub one_click: bool,
+    /// The upload that this draft holds for postroom.
+    pub upload: Option<String>,
+}
+
+impl Headers {
+    /// The header that marks a draft as holding an upload.
+    pub(crate) const UPLOAD: &str = "X-Postroom-Upload";
+
+    /// The names to ask an IMAP server for.
+    pub(crate) const NAMES: &str = "FROM TO CC BCC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO \
+        REFERENCES DELIVERED-TO LIST-ID LIST-UNSUBSCRIBE LIST-UNSUBSCRIBE-POST X-POSTROOM-UPLOAD";
+
+    /// Reads a header block.
+    pub fn parse(block: &[u8]) -> Self {
+        let Some(parsed) = MessageParser::default().parse_headers(block) else {
+            return Self::default();
+        };
+        let values = |name: &'static str| {
+            let named =
+                move |header: &&mail_parser::Header<'_>| header.name().eq_ignore_ascii_case(name);
+            parsed.headers().iter().filter(named)
+        };
+        // A repeated header is read whole: a recipient that is dropped here would go unseen.
+        let contacts =
+            |name| values(name).flat_map(|h| Contact::list(h.value.as_address())).collect();
+        let text = |name| {
+            let header = values(name).next()?;
+            block.get(header.offset_start as usize..header.offset_end as usize).map(decode_words)
+        };
+        let date = parsed.date().filter(|date| date.is_valid());
+        let unsubscribe = text("List-Unsubscribe").unwrap_or_default();
+
+        Self {
+            from: contacts("From"),
+            to: contacts("To"),
+            cc: contacts("Cc"),
+            bcc: contacts("Bcc"),
+            reply_to: contacts("Reply-To"),
+            subject: text("Subject").unwrap_or_default(),
+            date: date.and_then(|date| DateTime::from_timestamp(date.to_timestamp(), 0)),
+            day: date
+                .and_then(|d| NaiveDate::from_ymd_opt(d.year.into(), d.month.into(), d.day.into())),
+            message_id: parsed.message_id().map(str::to_owned),
+            in_reply_to: ids(parsed.in_reply_to()),
+            references: ids(parsed.references()),
+            delivered_to: text("Delivered-To"),
+            list: text("List-Id").is_some() || !unsubscribe.is_empty(),
+            unsubscribe: unsubscribe
+                .split('<')
+                .filter_map(|item| Some(item.split_once('>')?.0.replace(char::is_whitespace, "")))
+                .collect(),
+            one_click: text("List-Unsubscribe-Post")
+                .is_some_and(|value| value.eq_ignore_ascii_case("List-Unsubscribe=One-Click")),
+            upload: text(Self::UPLOAD),
+        }
+    }
+
+    /// The ids of the messages that this one follows.
+    pub fn ancestors(&self) -> impl Iterator<Item = &String> {
+        self.references.iter().chain(&self.in_reply_to)
+    }
+
+    /// Everyone that it is addressed to.
+    pub fn recipients(&self) -> impl Iterator<Item = &Contact> {
+        self.to.iter().chain(&self.cc).chain(&self.bcc)
+    }
+}
+
+fn ids(value: &HeaderValue<'_>) -> Vec<String> {
+    value.as_text_list().unwrap_or_default().iter().map(ToString::to_string).collect()
+}

@@ -1,0 +1,104 @@
+//! Where a server is, who logs in to it, and the verified connection to it.
+
+mod tls;
+mod wire;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use tls::{TrustError, client_config};
+pub(crate) use wire::{PATIENCE, Wire};
+
+use crate::Result;
+
+/// All that is needed to reach one server and log in.
+#[derive(Clone)]
+pub struct Server {
+    /// Where it is.
+    pub endpoint: Endpoint,
+    /// The login name.
+    pub user: String,
+    /// What proves it.
+    pub secret: Secret,
+    /// Whom to trust, from [`client_config`].
+    pub tls: Arc<rustls::ClientConfig>,
+}
+
+impl Server {
+    /// The SASL mechanism for this secret, and its first message in base64.
+    pub(crate) async fn sasl(&self) -> Result<(&'static str, String)> {
+        let user = &self.user;
+        let (mechanism, message) = match &self.secret {
+            Secret::Password(password) => ("PLAIN", format!("\0{user}\0{password}")),
+            Secret::Token(source) => {
+                let token = source.access_token().await?;
+                ("XOAUTH2", format!("user={user}\x01auth=Bearer {token}\x01\x01"))
+            }
+        };
+        Ok((mechanism, encodify::base64::STANDARD.encode(message)))
+    }
+
+    pub(crate) fn login_refused(&self, reply: String) -> crate::Error {
+        crate::Error::Login { server: self.endpoint.to_string(), user: self.user.clone(), reply }
+    }
+}
+
+/// What proves a login. It has no `Debug`, so that it cannot reach a log.
+#[derive(Clone)]
+pub enum Secret {
+    /// A password or app password.
+    Password(String),
+    /// OAuth access tokens, for XOAUTH2.
+    Token(Arc<dyn TokenSource>),
+}
+
+/// Gives an access token for each new connection.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    /// A token that is valid now.
+    async fn access_token(&self) -> Result<String>;
+}
+
+/// A host, a port and how TLS begins there. There is no way to do without TLS.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// A name or an IP address, without brackets.
+    pub host: String,
+    /// The TCP port.
+    pub port: u16,
+    /// TLS begins with STARTTLS, and not with the first byte.
+    pub starttls: bool,
+}
+
+impl Endpoint {
+    /// Reads `imaps://host:port` or `imap://host:port`. The port may be left out.
+    pub fn imap(url: &str) -> Option<Self> {
+        Self::parse(url, ("imaps", 993), ("imap", 143))
+    }
+
+    /// Reads `smtps://host:port` or `smtp://host:port`. The port may be left out.
+    pub fn smtp(url: &str) -> Option<Self> {
+        Self::parse(url, ("smtps", 465), ("smtp", 587))
+    }
+
+    fn parse(url: &str, implicit: (&str, u16), upgraded: (&str, u16)) -> Option<Self> {
+        let url = url::Url::parse(url).ok()?;
+        let (_, usual_port) = [implicit, upgraded].into_iter().find(|(s, _)| *s == url.scheme())?;
+        if !url.username().is_empty() || url.password().is_some() || url.path().len() > 1 {
+            return None;
+        }
+        Some(Self {
+            host: url.host_str()?.trim_matches(['[', ']']).to_lowercase(),
+            port: url.port().unwrap_or(usual_port),
+            starttls: url.scheme() == upgraded.0,
+        })
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}

@@ -1,0 +1,168 @@
+//! Bodies as text, and parts as files.
+
+use postroom_files::{Spool, SpoolError, VerifiedFile};
+
+use super::Store;
+use crate::mailbox::{Blob, only};
+use crate::mime::{Decoder, Encoding, Part, Section, decode_text};
+use crate::{Error, Fetched, Locator, Result, Summary, Want};
+
+/// A message with its body.
+#[derive(Clone, Debug)]
+pub struct Message {
+    /// Its headers, present flags and files.
+    pub summary: Summary,
+    /// The body as a mail program that prefers HTML shows it.
+    pub rich: Vec<Body>,
+    /// The body as one that prefers plain text does.
+    pub plain: Vec<Body>,
+    /// Some of the body was past the limit, and is missing.
+    pub cut: bool,
+}
+
+/// One stretch of a body, decoded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Body {
+    /// Plain text.
+    Plain(String),
+    /// HTML, as its sender wrote it.
+    Html(String),
+}
+
+/// A part of a message, to be had as a file.
+#[derive(Clone, Debug)]
+pub struct Download {
+    /// The message.
+    pub at: Locator,
+    /// The part.
+    pub part: Part,
+}
+
+impl Store {
+    /// Each message with up to `limit` bytes of each stretch of its body, and none of its files.
+    /// That is one round trip for messages just listed, and two for others.
+    pub async fn read(&self, messages: &[Locator], limit: u64) -> Result<Vec<Result<Message>>> {
+        let summaries = self.recent_summaries(messages).await?;
+        let wants: Vec<_> = summaries.iter().flatten().flat_map(|s| body_wants(s, limit)).collect();
+        let mut fetched = self.fetch(&wants).await?.into_iter();
+        let message = |summary: Result<Summary>| {
+            let summary = summary?;
+            let mine: Vec<_> = fetched.by_ref().take(body_wants(&summary, limit).len()).collect();
+            Message::assemble(summary, mine, limit)
+        };
+        Ok(summaries.into_iter().map(message).collect())
+    }
+
+    /// The same for messages whose summaries are at hand, in one round trip.
+    pub async fn read_known(
+        &self,
+        messages: &[Summary],
+        limit: u64,
+    ) -> Result<Vec<Result<Message>>> {
+        self.remember(messages);
+        self.read(&messages.iter().map(|message| message.at.clone()).collect::<Vec<_>>(), limit)
+            .await
+    }
+
+    /// One message, as [`Self::read`] gives it.
+    pub async fn read_one(&self, at: &Locator, limit: u64) -> Result<Message> {
+        only(self.read(std::slice::from_ref(at), limit).await)
+    }
+
+    /// Each part as a file of `max_bytes` at most, all in one round trip.
+    pub async fn download(
+        &self,
+        parts: &[Download],
+        max_bytes: u64,
+    ) -> Result<Vec<Result<VerifiedFile>>> {
+        let wants: Vec<_> =
+            parts.iter().map(|Download { at, part }| want(at, part, None)).collect();
+        let mut files = Vec::new();
+        for (fetched, Download { part, .. }) in self.fetch(&wants).await?.into_iter().zip(parts) {
+            files.push(match fetched {
+                Ok(fetched) => spool(fetched.bytes, part, max_bytes).await,
+                Err(error) => Err(error),
+            });
+        }
+        Ok(files)
+    }
+
+    /// One part, as [`Self::download`] gives it.
+    pub async fn download_one(&self, part: Download, max_bytes: u64) -> Result<VerifiedFile> {
+        only(self.download(&[part], max_bytes).await)
+    }
+
+    async fn fetch(&self, wants: &[Want]) -> Result<Vec<Result<Fetched>>> {
+        if wants.is_empty() { Ok(Vec::new()) } else { self.mailbox.fetch(wants).await }
+    }
+}
+
+impl Message {
+    fn assemble(mut summary: Summary, fetched: Vec<Result<Fetched>>, limit: u64) -> Result<Self> {
+        let (mut texts, mut cut) = (Vec::new(), summary.layout.texts().count() > MOST_TEXTS);
+        let mut parts = summary.layout.texts();
+        for fetched in fetched {
+            let Fetched { flags, bytes } = fetched?;
+            summary.flags = flags;
+            let Some(part) = parts.next() else { break };
+            cut |= bytes.len() >= limit;
+            texts.push((part, decode_text(whole(bytes, part)?, part)?));
+        }
+        drop(parts);
+
+        let bodies = |parts: &[Part]| {
+            let found =
+                parts.iter().filter_map(|part| texts.iter().find(|(same, _)| *same == part));
+            let body = |(part, text): &(&Part, String)| match part.media_type.as_str() {
+                "text/html" => Body::Html(text.clone()),
+                _ => Body::Plain(text.clone()),
+            };
+            found.map(body).collect()
+        };
+        let (rich, plain) = (bodies(&summary.layout.rich), bodies(&summary.layout.plain));
+        Ok(Self { summary, rich, plain, cut })
+    }
+}
+
+fn body_wants(summary: &Summary, limit: u64) -> Vec<Want> {
+    let texts = summary.layout.texts().take(MOST_TEXTS);
+    let mut wants: Vec<_> = texts.map(|part| want(&summary.at, part, Some(limit))).collect();
+    if wants.is_empty() {
+        // One byte is enough to learn its flags, and that it is still there.
+        wants.push(want(
+            &summary.at,
+            &Part { section: Section::Whole, ..Part::default() },
+            Some(1),
+        ));
+    }
+    wants
+}
+
+fn want(at: &Locator, part: &Part, limit: Option<u64>) -> Want {
+    Want {
+        at: at.clone(),
+        section: part.section.clone(),
+        binary: part.encoding == Encoding::Binary,
+        limit,
+    }
+}
+
+/// Servers answer with an empty string for a part that they cannot read.
+fn whole(bytes: Blob, part: &Part) -> Result<Blob> {
+    if bytes.len() == 0 && part.encoded_size > 0 { Err(Error::EmptyPart) } else { Ok(bytes) }
+}
+
+async fn spool(encoded: Blob, part: &Part, max_bytes: u64) -> Result<VerifiedFile> {
+    let failed = |error| match error {
+        SpoolError::TooLarge { max_bytes } => Error::TooLarge { limit: max_bytes },
+        other => Error::Disk(other.to_string()),
+    };
+    let mut spool = Spool::new(max_bytes).map_err(failed)?;
+    for piece in Decoder::new(whole(encoded, part)?, part.encoding.clone()) {
+        spool.write(&piece?).await.map_err(failed)?;
+    }
+    spool.finish(&part.file_name(), Some(&part.declared_type())).await.map_err(failed)
+}
+
+/// Apple Mail starts a new stretch after each file; nothing honest has more than this.
+const MOST_TEXTS: usize = 200;

@@ -1,0 +1,118 @@
+//! What IMAP costs, and how it meets a broken connection.
+
+use postroom_mail::net::{Secret, client_config};
+use postroom_mail::{Error, Field, Imap, Query, Role, Store, Term};
+use postroom_testkit::{Message, Proxy, Setup, Stack, random_bytes};
+
+use crate::{imap, list, search, server, subjects};
+
+#[tokio::test]
+async fn warm_work_takes_the_fewest_round_trips_and_no_file_bytes() {
+    let stack = Stack::dovecot();
+    let (user, proxy) = (stack.user(), Proxy::new(stack.imaps()));
+    user.seed("INBOX", (0..600).map(|n| Message::new(&format!("n{n}")).text("hi").build()));
+    let large = random_bytes(1, 1_000_000);
+    user.deliver(
+        "INBOX",
+        Message::new("large").text("short").attach("a.bin", "application/zip", &large).build(),
+    );
+    let store = imap(stack, &user, &proxy.endpoint().url());
+    let archive = store.folder_for(Role::Archive).await.unwrap();
+    list(&store, "INBOX").await;
+    let round_trips = || {
+        let traffic = proxy.traffic();
+        proxy.reset();
+        assert!(traffic.downloaded < 64_000, "{}", traffic.downloaded);
+        traffic.round_trips
+    };
+    round_trips();
+
+    let newest = list(&store, "INBOX").await.remove(0);
+    assert_eq!(round_trips(), 1);
+    store.read_one(&newest.at, 1 << 20).await.unwrap();
+    assert_eq!(round_trips(), 1);
+    assert_eq!(
+        search(&store, "INBOX", &Query::any_of([Term::new(Field::Subject, "n7")])).await.len(),
+        11
+    );
+    assert_eq!(round_trips(), 2);
+
+    let many: Vec<_> =
+        (1..=500).map(|uid| postroom_mail::Locator { uid, ..newest.at.clone() }).collect();
+    let moved = store.relocate(&many, &archive).await.unwrap();
+    assert_eq!((moved.into_iter().flatten().flatten().count(), round_trips()), (500, 2));
+}
+
+#[tokio::test]
+async fn a_dropped_connection_goes_unnoticed() {
+    let stack = Stack::dovecot();
+    let (user, proxy) = (stack.user(), Proxy::new(stack.imap()));
+    user.deliver("INBOX", Message::new("one").build());
+    let store = imap(stack, &user, &proxy.endpoint().url());
+    list(&store, "INBOX").await;
+
+    proxy.drop_connections();
+    assert_eq!(subjects(&list(&store, "INBOX").await), ["one"]);
+    proxy.cut_before("FETCH");
+    assert_eq!(subjects(&list(&store, "INBOX").await), ["one"]);
+    assert_eq!(proxy.traffic().connections, 3);
+}
+
+#[tokio::test]
+async fn a_move_that_is_cut_off_is_reported_as_unknown_and_never_repeated() {
+    let stack = Stack::of(Setup::BareDovecot);
+    let (user, proxy) = (stack.user(), Proxy::new(stack.imaps()));
+    user.deliver("INBOX", Message::new("one").build());
+    let store = imap(stack, &user, &proxy.endpoint().url());
+    let at = list(&store, "INBOX").await.remove(0).at;
+    let trash = store.folder_for(Role::Trash).await.unwrap();
+
+    proxy.cut_before("STORE");
+    let moved = store.relocate(&[at], &trash).await.unwrap();
+    assert!(matches!(moved[..], [Err(Error::Interrupted(_))]), "{moved:?}");
+    assert_eq!((user.uids("INBOX").len(), user.uids("trash").len()), (1, 1));
+    assert!(!proxy.transcript().contains("EXPUNGE"));
+}
+
+#[tokio::test]
+async fn mail_that_another_program_marked_as_deleted_is_left_alone() {
+    for setup in [Setup::Dovecot, Setup::BareDovecot] {
+        let stack = Stack::of(setup);
+        let user = stack.user();
+        let marked = user.deliver("INBOX", Message::new("theirs").build());
+        user.add_flag("INBOX", marked, "\\Deleted");
+        user.deliver("INBOX", Message::new("ours").build());
+        let store = imap(stack, &user, &stack.imaps().url());
+
+        let listed = list(&store, "INBOX").await;
+        assert_eq!(subjects(&listed), ["ours"]);
+        store
+            .relocate(&[listed[0].at.clone()], &store.folder("trash").await.unwrap())
+            .await
+            .unwrap();
+        assert!(user.uids("INBOX").contains(&marked));
+    }
+}
+
+#[tokio::test]
+async fn no_password_goes_to_a_server_that_is_not_trusted() {
+    let stack = Stack::dovecot();
+    let user = stack.user();
+    for endpoint in [stack.imaps(), stack.imap()] {
+        let trusting = |file: Option<&std::path::Path>| {
+            let mut server = server(stack, &user, &endpoint.url());
+            server.tls = client_config(file).unwrap();
+            Store::new(Imap::new(server))
+        };
+        assert!(matches!(trusting(None).overview().await, Err(Error::Certificate { .. })));
+        assert!(trusting(Some(stack.certificate_file().as_ref())).overview().await.is_ok());
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_password_is_named() {
+    let stack = Stack::dovecot();
+    let mut server = server(stack, &stack.user(), &stack.imaps().url());
+    server.secret = Secret::Password("wrong".into());
+    assert!(matches!(Store::new(Imap::new(server)).overview().await, Err(Error::Login { .. })));
+}
