@@ -3,6 +3,7 @@
 mod document;
 mod error;
 pub mod format;
+mod office;
 mod options;
 mod pdf;
 mod picture;

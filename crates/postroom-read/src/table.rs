@@ -10,19 +10,26 @@ pub fn render<Row: AsRef<[Cell]>, Cell: AsRef<str>>(rows: &[Row]) -> String {
         }
     }
 
-    let mut table = String::new();
-    for row in rows.iter().map(AsRef::as_ref) {
-        let Some(last) = row.iter().rposition(is_filled) else { continue };
-        let cells = row.iter().take(last + 1).zip(&used).filter(|(_, used)| **used);
-        for (column, (text, _)) in cells.enumerate() {
-            if column > 0 {
-                table.push_str(if table.ends_with(' ') { "| " } else { " | " });
-            }
-            table.push_str(&cell(text.as_ref()));
+    let line = |cells: &Row| {
+        let kept = cells.as_ref().iter().zip(&used).filter(|(_, used)| **used);
+        row(&kept.map(|(text, _)| text).collect::<Vec<_>>())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Renders one row and its line end, for tables too long to hold. An empty row gives nothing.
+pub fn row<Cell: AsRef<str>>(cells: &[Cell]) -> String {
+    let mut line = String::new();
+    let Some(last) = cells.iter().rposition(|text| !text.as_ref().trim().is_empty()) else {
+        return line;
+    };
+    for (column, text) in cells.iter().take(last + 1).enumerate() {
+        if column > 0 {
+            line.push_str(if line.ends_with(' ') { "| " } else { " | " });
         }
-        table.push('\n');
+        line.push_str(&cell(text.as_ref()));
     }
-    table
+    line + "\n"
 }
 
 /// Puts a cell's text on one line, with its own bars escaped so that it stays one cell.

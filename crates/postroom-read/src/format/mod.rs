@@ -43,6 +43,6 @@ const READERS: &[Reader] = &[
     crate::pdf::read,
     crate::picture::read,
     // Office files, some of which are zips or text.
-
+    crate::office::read,
     // Containers, then any text.
 ];

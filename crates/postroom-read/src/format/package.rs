@@ -1,6 +1,6 @@
 //! Bounded access to the two containers that most formats are packed in.
 
-use std::io::{Cursor, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cfb::CompoundFile;
@@ -40,6 +40,18 @@ impl<'a> Zip<'a> {
     /// Unpacks the entry of this name.
     pub fn read(&self, name: &str) -> Result<Vec<u8>, Error> {
         self.read_index(self.index(name).ok_or_else(missing)?, None)
+    }
+
+    /// Hands over the entry of this name as it is unpacked, for one too large to hold.
+    pub fn stream<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&mut dyn BufRead) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut archive = self.0.clone();
+        let entry =
+            archive.by_index(self.index(name).ok_or_else(missing)?).map_err(|_| broken())?;
+        read(&mut BufReader::with_capacity(64 * 1024, entry))
     }
 
     /// Unpacks the entry at this place in the directory.
