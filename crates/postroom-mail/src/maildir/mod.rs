@@ -30,6 +30,11 @@ impl Maildir {
         Self { root: root.into() }
     }
 
+    /// The same, made empty if it does not exist.
+    pub fn create(root: PathBuf) -> std::io::Result<Self> {
+        index::create(&root).map(|()| Self { root })
+    }
+
     fn path(&self, folder: &str) -> Result<PathBuf> {
         if folder == "INBOX" {
             return Ok(self.root.clone());

@@ -9,7 +9,7 @@ mod thread;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use read::{Body, Download, Message};
+pub use read::{Body, Download, Message, files_in};
 pub use search::{Gap, Page, Position, Scope, Total};
 pub use thread::Thread;
 

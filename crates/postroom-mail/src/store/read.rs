@@ -1,10 +1,12 @@
 //! Bodies as text, and parts as files.
 
-use postroom_files::{Spool, SpoolError, VerifiedFile};
+use std::io::{BufReader, Read, Seek, SeekFrom};
+
+use postroom_files::{FileInfo, Spool, SpoolError, VerifiedFile};
 
 use super::Store;
 use crate::mailbox::{Blob, only};
-use crate::mime::{Decoder, Encoding, Part, Section, decode_text};
+use crate::mime::{Decoder, Encoding, Layout, Part, Section, decode_text, scan};
 use crate::{Error, Fetched, Locator, Result, Summary, Want};
 
 /// A message with its body.
@@ -79,8 +81,8 @@ impl Store {
             parts.iter().map(|Download { at, part }| want(at, part, None)).collect();
         let mut files = Vec::new();
         for (fetched, Download { part, .. }) in self.fetch(&wants).await?.into_iter().zip(parts) {
-            files.push(match fetched {
-                Ok(fetched) => spool(fetched.bytes, part, max_bytes).await,
+            files.push(match fetched.and_then(|fetched| whole(fetched.bytes, part)) {
+                Ok(encoded) => spool(encoded, part, max_bytes).await,
                 Err(error) => Err(error),
             });
         }
@@ -124,6 +126,18 @@ impl Message {
     }
 }
 
+/// The files in a whole `message`, with their exact sizes and digests.
+pub async fn files_in(message: &VerifiedFile) -> Result<Vec<FileInfo>> {
+    let mut files = Vec::new();
+    for part in Layout::of(scan(BufReader::new(message.reader()))?).files {
+        let Section::Range { start, length } = part.section else { continue };
+        let mut reader = message.reader();
+        reader.seek(SeekFrom::Start(start))?;
+        files.push(spool(reader.take(length), &part, u64::MAX).await?.info().clone());
+    }
+    Ok(files)
+}
+
 fn body_wants(summary: &Summary, limit: u64) -> Vec<Want> {
     let texts = summary.layout.texts().take(MOST_TEXTS);
     let mut wants: Vec<_> = texts.map(|part| want(&summary.at, part, Some(limit))).collect();
@@ -152,13 +166,13 @@ fn whole(bytes: Blob, part: &Part) -> Result<Blob> {
     if bytes.len() == 0 && part.encoded_size > 0 { Err(Error::EmptyPart) } else { Ok(bytes) }
 }
 
-async fn spool(encoded: Blob, part: &Part, max_bytes: u64) -> Result<VerifiedFile> {
+async fn spool(encoded: impl Read, part: &Part, max_bytes: u64) -> Result<VerifiedFile> {
     let failed = |error| match error {
         SpoolError::TooLarge { max_bytes } => Error::TooLarge { limit: max_bytes },
         other => Error::Disk(other.to_string()),
     };
     let mut spool = Spool::new(max_bytes).map_err(failed)?;
-    for piece in Decoder::new(whole(encoded, part)?, part.encoding.clone()) {
+    for piece in Decoder::new(encoded, part.encoding.clone()) {
         spool.write(&piece?).await.map_err(failed)?;
     }
     spool.finish(&part.file_name(), Some(&part.declared_type())).await.map_err(failed)
