@@ -103,8 +103,7 @@ impl Annotations {
             let line = match kind {
                 Kind::Link(target) => {
                     let (target, marked) = (one_line(target), marked());
-                    let written = marked.replace(' ', "");
-                    if bare(written.trim_matches(['(', ')', '<', '>', '.', ','])) == bare(&target) {
+                    if spells(&marked, &target) {
                         continue;
                     }
                     format!("[link: {}]\n", format!("{marked} <{target}>").trim_start())
@@ -182,13 +181,15 @@ fn inherited<'a>(widget: &Dict<'a>, key: &str) -> Option<Object<'a>> {
     lineage.take(MAX_FIELD_DEPTH).find_map(|field| field.get(key))
 }
 
-/// An address without what people leave out when they write one.
-fn bare(address: &str) -> &str {
-    let prefixes = ["https://", "http://", "mailto:", "www."];
-    prefixes
-        .iter()
-        .fold(address, |rest, prefix| rest.trim_start_matches(prefix))
-        .trim_end_matches('/')
+/// Whether a link's text is its target, apart from what people leave out when they write one.
+fn spells(text: &str, target: &str) -> bool {
+    let bare = |address: &str| {
+        let usual = [" ", "https://", "http://", "mailto:", "www."];
+        usual.iter().fold(address.to_owned(), |rest, part| rest.replace(part, ""))
+    };
+    let (text, target) = (bare(text), bare(target));
+    let target = target.trim_end_matches('/');
+    text.contains(target) && !text.replace(target, "").contains(char::is_alphanumeric)
 }
 
 fn one_line(text: &str) -> String {

@@ -29,6 +29,10 @@ impl<'a> Catalog<'a> {
         Self { pdf, root, layers_off }
     }
 
+    pub(super) fn page_count(&self) -> usize {
+        self.pdf.pages().len()
+    }
+
     /// Whether a layer, or a rule over layers, is off when the file is opened (8.11.2).
     pub(super) fn is_off(&self, layer: &Dict<'_>) -> bool {
         if !has_name(layer, "Type", "OCMD") {

@@ -63,10 +63,10 @@ fn open(input: &Input<'_>) -> Result<Pdf, Error> {
     let opened =
         open(password).or_else(|error| if password.is_empty() { Err(error) } else { open("") });
     let locked = if password.is_empty() { Error::PasswordNeeded } else { Error::WrongPassword };
-opened.map_err(|error| match error {
-LoadPdfError::Decryption(DecryptionError::PasswordProtected) => locked,
-// hayro forgets the cause when it has had to rebuild the file's index.
-LoadPdfError::Invalid if memmem::rfind(input.bytes, b"/Encrypt").is_some() => locked,
+    opened.map_err(|error| match error {
+        LoadPdfError::Decryption(DecryptionError::PasswordProtected) => locked,
+        // hayro forgets the cause when it has had to rebuild the file's index.
+        LoadPdfError::Invalid if memmem::rfind(input.bytes, b"/Encrypt").is_some() => locked,
         LoadPdfError::Decryption(_) => {
             Error::Unsupported("PDFs that are encrypted other than with a password".to_owned())
         }

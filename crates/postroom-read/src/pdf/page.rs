@@ -47,24 +47,43 @@ impl<'r, 'a> PageReader<'r, 'a> {
             self.out.hidden(number, Hiding::Invisible, hidden);
         }
 
-        let as_image = self.as_image;
-        match view.nature {
-            _ if as_image => {}
-            Nature::Illustrated => self.out.note("some pages hold pictures: `asImage` shows them"),
-            Nature::Recognised => self.out.note(
-                "scanned pages are given as their text layer, which may be wrong: `asImage` shows them",
-            ),
-            _ => {}
-        }
-        if as_image || view.nature == Nature::Unspelled {
-            self.out.unshown(text);
-        } else if !text.is_empty() || outcome.is_ok() {
-            self.out.text(number, text);
-        }
-        if as_image || matches!(view.nature, Nature::Picture | Nature::Unspelled) {
-            self.out.picture(number, || draw(page))?;
+        // A page of which nothing could be read must not pass for a blank one.
+        if !text.is_empty() || view.nature != Nature::Text || outcome.is_ok() {
+            self.show(number, page, text, view.nature)?;
         }
         outcome
+    }
+
+    fn show(
+        &self,
+        number: u32,
+        page: &'a Page<'a>,
+        mut text: String,
+        nature: Nature,
+    ) -> Result<(), Error> {
+        let is_short = self.catalog.page_count() <= SHORT_SCAN;
+        let (as_text, as_picture) = match nature {
+            _ if self.as_image => (false, true),
+            Nature::Unspelled => (false, true),
+            Nature::Picture => (true, true),
+            Nature::Text => (true, false),
+            Nature::Illustrated => {
+                text.push_str("[picture]\n");
+                self.out.note("`asImage` shows the pages that hold a [picture]");
+                (true, false)
+            }
+            Nature::Recognised => {
+                self.out
+                    .note("the text layer of a scan may be wrong: its picture (`asImage`) decides");
+                (true, is_short)
+            }
+        };
+        if as_text {
+            self.out.text(number, text);
+        } else {
+            self.out.unshown(text);
+        }
+        if as_picture { self.out.picture(number, || draw(page)) } else { Ok(()) }
     }
 }
 
@@ -89,3 +108,6 @@ fn draw<'a>(page: &'a Page<'a>) -> Result<Image, Error> {
 pub(super) fn damaged(number: u32) -> Error {
     Error::damaged(format!("page {number} of the PDF cannot be read in full"))
 }
+
+/// A scan of so few pages, such as a receipt, comes as pictures as well as its text layer.
+const SHORT_SCAN: usize = 3;

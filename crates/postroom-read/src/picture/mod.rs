@@ -41,10 +41,13 @@ fn decode(bytes: &[u8], format: ImageFormat, out: &Output<'_>) -> Result<Picture
     limits.max_alloc = Some(MAX_DECODED_BYTES);
     limits.reserve(decoder.total_bytes())?;
 
-    for metadata in [decoder.exif_metadata(), decoder.xmp_metadata()] {
-        scan(metadata.ok().flatten(), out);
-    }
-    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let exif = decoder.exif_metadata().ok().flatten();
+    // The decoder's own `orientation` misses that of WebP files that keep JPEG's prefix.
+    let tags = exif.as_deref().map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(exif));
+    let orientation =
+        tags.and_then(Orientation::from_exif_chunk).unwrap_or(Orientation::NoTransforms);
+    scan(exif, out);
+    scan(decoder.xmp_metadata().ok().flatten(), out);
     let source = if format == ImageFormat::Jpeg { Source::Photograph } else { Source::Drawing };
     Ok(Picture::new(DynamicImage::from_decoder(decoder)?, orientation, source))
 }

@@ -1,3 +1,6 @@
 //! The crate, through its public API.
+#![cfg(test)]
 
 mod office;
+mod pdf;
+mod picture;

@@ -152,7 +152,7 @@ impl Gutter {
 
         // Each side was drawn on its own, as some programs also draw tables and labelled values.
         let most = |test: fn(&Piece, &Piece) -> bool| {
-            pairs.iter().filter(|(a, b)| test(a, b)).count() * 2 > pairs.len()
+            pairs.iter().filter(|(a, b)| test(a, b)).count() * 2 >= pairs.len()
         };
         let is_table = pairs.len() * 4 >= fewer * 3
             && (most(|a, b| a.is_label() || a.is_figure() || b.is_figure())

@@ -148,18 +148,8 @@ impl Run<'_> {
             next.left = next.glyphs.iter().find(|glyph| glyph.letter != ' ')?.x;
         }
         let gap = (next.left - self.right) / em;
-        let widest = if self.drawn.abs_diff(next.drawn) > 1 {
-            WIDEST_SPACE
-        } else if self.is_list_marker() {
-            3.0
-        } else if draws_spaces && self.ends_bare {
-            // On a page that draws its spaces, a gap without one is not between words.
-            0.62
-        } else {
-            0.95
-        };
         let middle = self.baseline - 0.3 * em;
-        if gap > widest
+        if gap > self.widest_gap_before(&next, draws_spaces)
             || gap > WORD_SPACE && is_ruled(&rules.upright, (self.right, next.left), middle)
             || gap < -0.5 && next.glyphs.iter().any(|glyph| self.collides(glyph))
         {
@@ -197,12 +187,26 @@ impl Run<'_> {
         glyph.letter != ' ' && !is_combining_mark(glyph.letter) && self.near(glyph).any(covers)
     }
 
-    /// A bullet, or a number or letter such as `2.` or `(b)`.
-    fn is_list_marker(&self) -> bool {
-        match &*self.glyphs {
-            [bullet] => "•◦▪■●○‣·➢✓☐☒".contains(bullet.letter),
-            [.., last] => self.glyphs.len() <= 4 && matches!(last.letter, '.' | ')'),
-            [] => false,
+    /// How far away the next run may start and still continue this one.
+    fn widest_gap_before(&self, next: &Self, draws_spaces: bool) -> f32 {
+        let (Some(last), Some(first)) = (self.glyphs.last(), next.glyphs.first()) else {
+            return 0.0;
+        };
+        let (length, before_word) = (self.glyphs.len(), first.letter.is_alphabetic());
+        match last.letter {
+            // Accountants set the currency at the far side of its cell.
+            '$' | '£' | '€' | '¥' if length == 1 && !before_word => 8.0,
+            _ if self.drawn.abs_diff(next.drawn) > 1 => WIDEST_SPACE,
+            // The number or bullet of a list's item.
+            '.' | ')' if length <= 4 && before_word => 3.0,
+            '•' if length == 1 => 3.0,
+            bullet if length <= 2 && before_word && !bullet.is_alphanumeric() && bullet != '%' => {
+                2.0
+            }
+            '0'..='9' if first.letter.is_ascii_digit() => WIDEST_FIXED_SPACE,
+            // On a page that draws its spaces, a gap without one is not between words.
+            _ if draws_spaces && self.ends_bare => WIDEST_FIXED_SPACE,
+            _ => 0.95,
         }
     }
 
@@ -275,6 +279,8 @@ fn push_unless_filler(text: &mut String, letter: char) {
 }
 
 /// A gap between words is wider than this.
-const WORD_SPACE: f32 = 0.13;
+const WORD_SPACE: f32 = 0.1;
 /// A gap wider than this may be one between cells or columns.
 const WIDEST_SPACE: f32 = 0.45;
+/// A space of a typewriter font is just narrower than this.
+const WIDEST_FIXED_SPACE: f32 = 0.65;

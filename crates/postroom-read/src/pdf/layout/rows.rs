@@ -56,7 +56,11 @@ impl<'p> Cell<'p> {
     }
 
     fn last(&self) -> &'p Piece {
-        self.rest.last().unwrap_or(&self.head).first
+        self.last_line().first
+    }
+
+    fn last_line(&self) -> &Line<'p> {
+        self.rest.last().unwrap_or(&self.head)
     }
 
     fn overlap(&self, (left, right): (f32, f32)) -> f32 {
@@ -77,7 +81,9 @@ impl<'p> Cell<'p> {
             && fits(self.span(), line.room)
             && fits((below.left, line.right()), self.room)
             && below.drawn.is_some()
-            && !(above.is_label() && below.is_label() || above.is_figure() && below.is_figure())
+            && !(above.is_label() && below.is_label()
+                || self.last_line().is_amount()
+                || line.is_amount())
             && !is_ruled(
                 &rules.level,
                 (above.bottom(), below.baseline - 0.5 * below.size),
@@ -96,6 +102,11 @@ struct Line<'p> {
 }
 
 impl Line<'_> {
+    /// Whether it is a figure in a row, which is a cell of its own.
+    fn is_amount(&self) -> bool {
+        self.room != OPEN && self.first.is_figure()
+    }
+
     fn right(&self) -> f32 {
         self.rest.last().unwrap_or(&self.first).right
     }
@@ -104,16 +115,16 @@ impl Line<'_> {
 fn cells<'p>(region: &'p Region<'p>, rules: &Rules) -> Vec<Cell<'p>> {
     let mut lines = Vec::new();
     for (index, pieces) in region.iter().enumerate() {
-        let neighbours = [index.wrapping_sub(1), index + 1].map(|index| region.get(index));
+        let neighbours = [-2, -1, 1, 2].map(|step| region.get(index.wrapping_add_signed(step)));
         match pieces.split_first() {
             Some((first, rest))
                 if neighbours.iter().flatten().any(|it| is_justified(pieces, it)) =>
             {
-                lines.push(Line { first, rest, room: (f32::MIN, f32::MAX) });
+                lines.push(Line { first, rest, room: OPEN });
             }
             _ => lines.extend(pieces.iter().enumerate().map(|(index, first)| {
-                let before = pieces.get(index.wrapping_sub(1)).map_or(f32::MIN, |it| it.right);
-                let after = pieces.get(index + 1).map_or(f32::MAX, |it| it.left);
+                let before = pieces.get(index.wrapping_sub(1)).map_or(OPEN.0, |it| it.right);
+                let after = pieces.get(index + 1).map_or(OPEN.1, |it| it.left);
                 Line { first, rest: &[], room: (before.min(first.left), after.max(first.right)) }
             })),
         }
@@ -130,13 +141,18 @@ fn cells<'p>(region: &'p Region<'p>, rules: &Rules) -> Vec<Cell<'p>> {
     unstack(cells)
 }
 
-/// Whether the gaps in a line only stretch it to the width of the unbroken line next to it.
+/// Whether the gaps in a line only stretch it to the width of an unbroken line near it.
 fn is_justified(pieces: &[&Piece], neighbour: &[&Piece]) -> bool {
     let ([whole], [.., last]) = (neighbour, pieces) else { return false };
-    let mut gaps = pieces.iter().zip(pieces.iter().skip(1)).map(|(a, b)| b.left - a.right);
+    let gaps =
+        pieces.iter().zip(pieces.iter().skip(1)).map(|(a, b)| (b.left - a.right) / whole.size);
+    let (least, most) =
+        gaps.fold((f32::MAX, 0.0), |(least, most), gap| (gap.min(least), gap.max(most)));
+    let is_even = pieces.len() > 2 && most - least < 0.1;
     (last.right - whole.right).abs() < 0.3 * whole.size
-        && (last.baseline - whole.baseline).abs() < MOST_LEADING * whole.size
-        && gaps.all(|gap| (0.0..2.5 * whole.size).contains(&gap))
+        && (last.baseline - whole.baseline).abs() < 2.8 * whole.size
+        && least >= 0.0
+        && most < if is_even { 5.0 } else { 2.0 }
 }
 
 /// A table that was drawn column by column has left whole columns as cells. They are cut again
@@ -303,7 +319,8 @@ fn break_line(text: &mut String, next: &str, keeps_line: bool) {
     {
         let beginning = next.split(' ').next().unwrap_or_default();
         let is_word = |part: &str| {
-            part.trim_matches(|it: char| !it.is_alphanumeric()).chars().all(char::is_alphabetic)
+            let is_technical = |it: char| it.is_ascii_digit() || "-./@_".contains(it);
+            !part.trim_end_matches(|it: char| !it.is_alphanumeric()).contains(is_technical)
         };
         if is_word(stem) && is_word(beginning) {
             text.pop();
@@ -351,6 +368,7 @@ impl Grid {
     }
 }
 
+const OPEN: (f32, f32) = (f32::MIN, f32::MAX);
 const MOST_LEADING: f32 = 1.9;
 const PARAGRAPH_GAP: f32 = 1.2;
 const TABLE_GAP: f32 = 3.5;
