@@ -37,6 +37,11 @@ impl<'a> Zip<'a> {
         self.index(name).is_some()
     }
 
+    /// The stated size of the entry of this name.
+    pub fn size(&self, name: &str) -> Option<u64> {
+        Some(self.0.clone().by_index_raw(self.index(name)?).ok()?.size())
+    }
+
     /// Unpacks the entry of this name.
     pub fn read(&self, name: &str) -> Result<Vec<u8>, Error> {
         self.read_index(self.index(name).ok_or_else(missing)?, None)

@@ -17,6 +17,7 @@ pub(super) struct Flow<'a> {
     /// Joined over runs and paragraphs, so that a sentence is scanned whole.
     hidden: Option<(Hiding, String)>,
     footnotes: u32,
+    /// Headers and footers, shown once each at the end.
     margins: BTreeSet<String>,
     deleted: String,
     has_changes: bool,
@@ -32,6 +33,7 @@ impl<'a> Flow<'a> {
     /// Adds text to the paragraph, or reports it if it is hidden.
     pub(super) fn run(&mut self, text: &str, hiding: Option<Hiding>) {
         if let Some(field) = self.story.fields.iter_mut().rfind(|field| field.start.is_none()) {
+            field.hiding = field.hiding.or(hiding);
             return field.instruction.push_str(text);
         }
         if text.trim().is_empty() {
@@ -87,14 +89,13 @@ impl<'a> Flow<'a> {
     pub(super) fn begin_link(&mut self, target: Option<&str>) {
         let target = target.filter(|target| !target.starts_with('#')).map(str::to_owned);
         let start = Some(self.story.line.len());
-        self.story.fields.push(Field { instruction: String::new(), start, target });
+        self.story.fields.push(Field { start, target, ..Field::default() });
     }
 
     pub(super) fn end_field(&mut self) {
-        let Some(Field { start: Some(start), target: Some(target), .. }) = self.story.fields.pop()
-        else {
-            return;
-        };
+        let Some(field) = self.story.fields.pop() else { return };
+        let Some(start) = field.start else { return self.run(field.own_text(), field.hiding) };
+        let Some(target) = field.target else { return };
         let line = &mut self.story.line;
         let Some(text) = line.get(start..) else { return };
         if text.trim().is_empty() {
@@ -108,6 +109,9 @@ impl<'a> Flow<'a> {
     pub(super) fn end_paragraph(&mut self, depth: usize, role: &Role) {
         if let Some((_, hidden)) = &mut self.hidden {
             hidden.push('\n');
+        }
+        if let Some(field) = self.story.fields.last_mut() {
+            field.instruction.push('\n');
         }
         self.story.end_paragraph(depth, role);
         if self.interrupted.is_empty() && self.story.text.len() > CHUNK_BYTES {
@@ -163,8 +167,10 @@ impl<'a> Flow<'a> {
                 format!("[^{}]: {text}", self.footnotes)
             }
             Aside::Comment(author) => comment(author, text),
-            Aside::Margin if !self.margins.insert(text.to_owned()) => return,
-            Aside::Margin => format!("[header or footer: {text}]"),
+            Aside::Margin => {
+                self.margins.insert(format!("[header or footer: {text}]\n"));
+                return;
+            }
             Aside::SpeakerNotes => format!("[speaker notes: {text}]"),
         };
         self.story.asides.extend([&line, "\n"]);
@@ -189,8 +195,15 @@ impl Drop for Flow<'_> {
         while !self.interrupted.is_empty() {
             self.end_aside(&Aside::Box);
         }
+        // A field that never ends has taken the rest of the text for its instruction.
+        for field in take(&mut self.story.fields).iter().filter(|field| field.start.is_none()) {
+            self.run(&field.instruction, field.hiding);
+        }
         self.report_hidden();
-        self.out.text(self.part, take(&mut self.story).finish());
+        self.out.text(
+            self.part,
+            take(&mut self.story).finish() + &String::from_iter(take(&mut self.margins)),
+        );
         if self.has_changes {
             self.out.note("the document has tracked changes; they are shown as accepted");
             self.out.unshown(take(&mut self.deleted));
@@ -332,12 +345,26 @@ impl Table {
 #[derive(Default)]
 struct Field {
     instruction: String,
+    hiding: Option<Hiding>,
     /// Where in the line its result starts; `None` while the instruction is being read.
     start: Option<usize>,
     target: Option<String>,
 }
 
 impl Field {
+    /// What a field with no result shows: a button's label, or the word under a reading aid.
+    fn own_text(&self) -> &str {
+        let text = match self.instruction.trim().split_once(' ') {
+            Some(("MACROBUTTON", rest)) => rest.trim().split_once(' ').map(|(_, label)| label),
+            Some(("EQ", rest)) if rest.contains("\\up") => {
+                rest.rsplit_once("),").map(|(_, word)| word.trim_end_matches(')'))
+            }
+            Some(("EQ", equation)) => Some(equation),
+            _ => None,
+        };
+        text.unwrap_or_default()
+    }
+
     /// The address in `HYPERLINK "address" \l "anchor"`, unless it leads inside the document.
     fn hyperlink(&self) -> Option<String> {
         let (name, arguments) = self.instruction.trim().split_once(' ')?;

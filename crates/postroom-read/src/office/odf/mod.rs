@@ -6,7 +6,7 @@ mod text;
 
 use self::styles::Styles;
 use self::text::{Place, Writer};
-use super::encrypted;
+use super::encryption;
 use super::flow::{Aside, Flow};
 use super::look::Look;
 use super::slides::HIDDEN_SLIDE;
@@ -19,7 +19,7 @@ pub(super) fn read(zip: &Zip<'_>, input: &Input<'_>, out: &Output<'_>) -> Result
     if part("META-INF/manifest.xml")
         .is_some_and(|manifest| manifest.find("encryption-data").is_some())
     {
-        return Err(encrypted());
+        return Err(encryption::unsupported());
     }
     let shared = part("styles.xml");
     zip.stream("content.xml", |source| content(Stream::new(source), shared.as_ref(), input, out))?;

@@ -89,7 +89,10 @@ impl<'a> Writer<'a> {
                 self.aside(element, Look::default(), &Aside::Comment(&author));
             }
             "notes" => self.aside(element, place.look, &Aside::SpeakerNotes),
-            "desc" => self.flow.picture(&element.text(), hiding),
+            "desc" | "title" if !place.is_in_paragraph => {
+                self.flow.picture(&element.text(), hiding);
+                self.flow.end_paragraph(place.tables, &Role::default());
+            }
             "frame" if element.has("class", "page-number") => {}
             "frame" | "custom-shape" | "g" | "rect" | "ellipse" if place.is_in_paragraph => {
                 self.aside(element, place.look.on_unknown_ground(), &Aside::Box);

@@ -62,14 +62,20 @@ impl Workbook {
             out.title(number, sheet.name.as_str());
             if sheet.error.is_some() {
                 let last = sheet.rows.last_key_value().map_or(0, |(row, _)| row + 1);
-                out.note(format!("sheet {number} was not read beyond row {last}"));
+                out.note(cut_short(number, last));
             }
-            self.show_sheet(sheet, number, out);
+            self.show_sheet(sheet, number, input, out)?;
         }
         error.map_or(Ok(()), Err)
     }
 
-    fn show_sheet(&self, mut sheet: Sheet, number: u32, out: &Output<'_>) {
+    fn show_sheet(
+        &self,
+        mut sheet: Sheet,
+        number: u32,
+        input: &Input<'_>,
+        out: &Output<'_>,
+    ) -> Result<(), Error> {
         let cells = sheet.rows.values().flat_map(|row| &row.cells);
         let mut columns = BTreeSet::new();
         columns.extend(cells.map(|cell| cell.column));
@@ -101,9 +107,14 @@ impl Workbook {
             text += &line;
             if text.len() > CHUNK_BYTES {
                 out.text(number, take(&mut text));
+                if input.out_of_time() {
+                    out.note(cut_short(number, index + 1));
+                    return Err(Error::OutOfTime);
+                }
             }
         }
         out.text(number, text + &sheet.drawn_text);
+        Ok(())
     }
 
     /// A cell's text, or nothing if it is hidden, which is then reported.
@@ -156,6 +167,9 @@ impl Sheet {
     }
 
     pub(super) fn comment(&mut self, row: u32, column: u16, author: &str, text: &str) {
+        // Excel starts a comment with its author's name.
+        let text =
+            text.strip_prefix(author).and_then(|rest| rest.strip_prefix(':')).unwrap_or(text);
         self.cell(row, column);
         let comments = self.comments.entry((row, column)).or_default();
         comments.extend([" ", &super::flow::comment(author, text)]);
@@ -228,6 +242,10 @@ pub(super) struct Name {
     /// The only sheet on which it holds.
     pub(super) sheet: Option<usize>,
     pub(super) formula: String,
+}
+
+fn cut_short(sheet: u32, last_row: u32) -> String {
+    format!("sheet {sheet} was not read beyond row {last_row}")
 }
 
 const CHUNK_BYTES: usize = 64 * 1024;

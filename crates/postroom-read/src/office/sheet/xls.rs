@@ -11,7 +11,7 @@ use super::{Cell, Format, Sheet, Style, Value, Workbook};
 use crate::Error;
 use crate::format::Input;
 use crate::office::binary::{Fields, code_page, utf16};
-use crate::office::encrypted;
+use crate::office::encryption;
 use crate::office::look::{Colour, Look};
 
 pub(in crate::office) fn load(stream: &[u8], input: &Input<'_>) -> Result<Workbook, Error> {
@@ -30,7 +30,7 @@ pub(in crate::office) fn load(stream: &[u8], input: &Input<'_>) -> Result<Workbo
         Globals { book, charset, fonts, formats, strings, sheets, references, own_book };
     for record in Record::all(stream).take_while(|record| record.kind != EOF) {
         if record.kind == FILE_PASS {
-            return Err(encrypted());
+            return Err(encryption::unsupported());
         }
         globals.record(record);
     }

@@ -39,7 +39,8 @@ pub(in crate::office) fn load(
     let strings = strings.transpose()?.unwrap_or_default();
     let is_stale = root.child("calcPr").is_some_and(|calculation| calculation.is("fullCalcOnLoad"));
 
-    for entry in root.find_all("sheet") {
+    // A sheet of macros has no part.
+    for entry in root.find_all("sheet").filter(|entry| !entry.has("id", "")) {
         let mut sheet = Sheet {
             name: entry.attribute("name").unwrap_or_default().into_owned(),
             is_hidden: entry.attribute("state").is_some_and(|state| state != "visible"),
@@ -81,7 +82,10 @@ impl Loader<'_> {
     fn load(&mut self, part: &Part<'_>, input: &Input<'_>) -> Result<(), Error> {
         part.stream(|stream| self.worksheet(stream, part, input))?;
         for table in part.related("table") {
-            self.book.tables.extend(self.table(&table?.xml()?));
+            if let Some(table) = self.table(&table?.xml()?) {
+                self.name_table_in_totals(&table);
+                self.book.tables.push(table);
+            }
         }
         if let Some(comments) = part.first_xml("comments")? {
             self.comments(&comments);
@@ -186,7 +190,7 @@ impl Loader<'_> {
             ("s", _) => {
                 let string =
                     stored.trim().parse().ok().and_then(|index: usize| self.strings.get(index));
-                string.cloned().map_or(Value::Empty, Value::Text)
+                string.filter(|own| !own.is_empty()).cloned().map_or(Value::Empty, Value::Text)
             }
             _ if stored.is_empty() => Value::Empty,
             ("b", _) => Value::Boolean(matches!(&*stored, "1" | "true")),
@@ -208,6 +212,12 @@ impl Loader<'_> {
         let (text, shared) = (formula.text(), formula.number("si"));
         if let Some(id) = shared.filter(|_| !text.is_empty()) {
             self.shared.insert(id, (row, column, text.to_string()));
+        }
+        let target = text.strip_prefix("HYPERLINK(\"").and_then(|rest| rest.split_once("\","));
+        if let Some((target, _)) =
+            target.filter(|(own, _)| !own.contains('"') && !own.starts_with('#'))
+        {
+            self.sheet.links.insert((row, column), target.to_owned());
         }
         if !is_missing {
             return None;
@@ -248,6 +258,21 @@ impl Loader<'_> {
                 author => self.sheet.comment(row, column, author, &text),
             }
         }
+    }
+
+    /// A table's totals may say `SUBTOTAL(109,[Price])`, where the engine needs `Table1[Price]`.
+    fn name_table_in_totals(&mut self, table: &Table) -> Option<()> {
+        let (first, last) = table.reference.split_once(':')?;
+        let ((_, left), (row, right)) = (address(first)?, address(last)?);
+        for cell in &mut self.sheet.rows.get_mut(&row)?.cells {
+            if let Value::Formula(formula) = &mut cell.value
+                && formula.starts_with("SUBTOTAL(")
+                && (left..=right).contains(&cell.column)
+            {
+                *formula = formula.replacen(",[", &format!(",{}[", table.name), 1).into();
+            }
+        }
+        Some(())
     }
 
     /// A table, which formulas may refer to by its name and columns.

@@ -8,9 +8,9 @@ use super::HIDDEN_SLIDE;
 use super::ppt_records::{Directory, Record};
 use crate::format::{Compound, Output};
 use crate::office::binary::{Fields, utf16};
-use crate::office::encrypted;
 use crate::office::flow::{Aside, Flow, Role, link};
 use crate::office::numbering::BULLET;
+use crate::office::{HAS_PICTURES, encryption};
 use crate::{Error, Unit, table};
 
 pub(in crate::office) const STREAM: &str = "PowerPoint Document";
@@ -18,7 +18,7 @@ pub(in crate::office) const STREAM: &str = "PowerPoint Document";
 pub(in crate::office) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(), Error> {
     let (user, stream) = (file.read("Current User")?, file.read(STREAM)?);
     if user.u32_at(12) == Some(ENCRYPTED_TOKEN) || file.has("EncryptedSummary") {
-        return Err(encrypted());
+        return Err(encryption::unsupported());
     }
     let directory = user.long_at(16).and_then(|last_edit| Directory::new(&stream, last_edit));
     let directory = directory.ok_or_else(|| {
@@ -33,6 +33,9 @@ pub(in crate::office) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(
     let (slides, notes) = (deck.pages(0), deck.pages(2));
     let notes: HashMap<u32, &Page<'_>> = notes.iter().map(|page| (page.id, page)).collect();
     out.begin("PowerPoint presentation", Unit::Slide, slides.len() as u32);
+    if file.has("Pictures") {
+        out.note(HAS_PICTURES);
+    }
     for (number, slide) in (1..).zip(&slides) {
         let Some(record) = slide.record else { continue };
         let mut flow = Flow::new(out, number);

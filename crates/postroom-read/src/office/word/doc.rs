@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::WINDOWS_1252;
 
-use super::doc_formatting::{Format, Formatting, Lists, Streams, Structure, entries};
+use super::doc_formatting::{Format, Formatting, Lists, Streams, Structure, entries, next_string};
 use super::symbol;
 use crate::format::{Compound, Output};
-use crate::office::binary::{Fields, decode, utf16};
-use crate::office::encrypted;
+use crate::office::binary::{Fields, decode};
 use crate::office::flow::{Aside, Flow, Role};
 use crate::office::look::Look;
+use crate::office::{HAS_PICTURES, encryption};
 use crate::{Error, Unit};
 
 pub(in crate::office) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(), Error> {
@@ -19,12 +20,12 @@ pub(in crate::office) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(
     let damaged = || Error::damaged("the table of its text is broken");
     let (version, flags) = main.u16_at(2).zip(main.u16_at(10)).ok_or_else(damaged)?;
     if flags & IS_ENCRYPTED != 0 {
-        return Err(encrypted());
+        return Err(encryption::unsupported());
     }
     if version < WORD_97 {
-        return Err(Error::Unsupported(
-            "files of Word 95 and older: ask for it as docx or PDF".into(),
-        ));
+        let too_old =
+            || Error::Unsupported("this file from before Word 97: ask for it as PDF".into());
+        return word_95(&main, flags, out).ok_or_else(too_old);
     }
     let table = file.read(if flags & USES_TABLE_1 != 0 { "1Table" } else { "0Table" })?;
     let streams = Streams { main, table, data: file.read("Data").unwrap_or_default() };
@@ -46,7 +47,13 @@ pub(in crate::office) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(
         formatting: Formatting::new(&streams),
         lists: Lists::new(&streams).unwrap_or_default(),
         notes: notes(&streams, footnotes.start, endnotes.start, comments.start),
+        form_answer: None,
     };
+    // An object at the end of a field's instruction is the field's own data.
+    let is_picture = |pair: &[Character]| matches!(pair, [before, own] if own.unit == OBJECT && before.unit != u16::from(b' '));
+    if !file.names("ObjectPool").is_empty() || text.windows(2).any(is_picture) {
+        out.note(HAS_PICTURES);
+    }
     reader.notes.retain(|reference, note| body.contains(reference) && note.text.start >= body.end);
     reader.story(body, look);
     reader.aside(boxes, look.on_unknown_ground(), &Aside::Box);
@@ -59,6 +66,30 @@ pub(in crate::office) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(
     Ok(())
 }
 
+/// Word 6 and 95 keep their text in one stretch, unless it was saved fast.
+fn word_95(main: &[u8], flags: u16, out: &Output<'_>) -> Option<()> {
+    let bytes = main
+        .get(main.long_at(0x18)?..main.long_at(0x1c)?)
+        .filter(|_| flags & IS_FAST_SAVED == 0)?;
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    out.begin("Word 95 document", Unit::Whole, 1);
+    out.note("its formatting is not read, so hidden and deleted text may be shown");
+    let mut flow = Flow::new(out, 1);
+    for letter in decode(bytes, detector.guess(None, Utf8Detection::Deny)).chars() {
+        match u16::try_from(letter).unwrap_or(u16::MAX) {
+            FIELD_BEGIN => flow.begin_field(),
+            FIELD_RESULT => flow.begin_field_result(),
+            FIELD_END => flow.end_field(),
+            PARAGRAPH_END | 11 | 12 => flow.end_paragraph(0, &Role::default()),
+            CELL_END | 9 => flow.write("\t"),
+            ..32 => {}
+            _ => flow.write(letter.encode_utf8(&mut [0; 4])),
+        }
+    }
+    Some(())
+}
+
 struct Reader<'a> {
     flow: Flow<'a>,
     text: &'a [Character],
@@ -66,6 +97,8 @@ struct Reader<'a> {
     lists: Lists,
     /// By the position of their reference.
     notes: HashMap<usize, Note>,
+    /// Shown when its field ends.
+    form_answer: Option<String>,
 }
 
 impl Reader<'_> {
@@ -97,7 +130,12 @@ impl Reader<'_> {
             match first.unit {
                 FIELD_BEGIN => self.flow.begin_field(),
                 FIELD_RESULT => self.flow.begin_field_result(),
-                FIELD_END => self.flow.end_field(),
+                FIELD_END => {
+                    self.flow.end_field();
+                    self.flow
+                        .run(&self.form_answer.take().unwrap_or_default(), format.look.hiding());
+                }
+                OBJECT => self.form_answer = self.formatting.form_answer(&format),
                 _ if format.is_deleted => self.flow.delete(&text),
                 9 => self.flow.run("\t", format.look.hiding()),
                 11 | 12 | 14 => self.flow.run("\n", format.look.hiding()),
@@ -204,12 +242,7 @@ fn notes(
     comments: usize,
 ) -> HashMap<usize, Note> {
     let mut rest = streams.structure(Structure::CommentAuthors);
-    let next_author = || {
-        let name;
-        (name, rest) = rest.get(2..)?.split_at_checked(2 * rest.short_at(0)?)?;
-        Some(utf16(name))
-    };
-    let authors: Vec<String> = std::iter::from_fn(next_author).collect();
+    let authors: Vec<String> = std::iter::from_fn(|| next_string(&mut rest, 0)).collect();
 
     let mut notes = HashMap::new();
     for (references, size, texts, start) in [
@@ -233,10 +266,12 @@ fn notes(
 }
 
 const WORD_97: u16 = 106;
+const IS_FAST_SAVED: u16 = 4;
 const IS_ENCRYPTED: u16 = 0x100;
 const USES_TABLE_1: u16 = 0x200;
 const IS_COMPRESSED: u32 = 1 << 30;
 
+const OBJECT: u16 = 1;
 const CELL_END: u16 = 7;
 const PARAGRAPH_END: u16 = 13;
 const FIELD_BEGIN: u16 = 19;

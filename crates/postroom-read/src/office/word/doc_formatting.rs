@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::check_box;
 use crate::office::binary::{Fields, utf16};
 use crate::office::flow::Role;
 use crate::office::look::{Colour, Look};
@@ -69,6 +70,8 @@ pub(super) struct Format {
     pub(super) is_deleted: bool,
     pub(super) is_inserted: bool,
     pub(super) symbol: Option<u16>,
+    /// Where the data stream describes this picture or form field.
+    pub(super) data: Option<usize>,
     pub(super) heading: usize,
     pub(super) list: usize,
     pub(super) level: usize,
@@ -132,6 +135,27 @@ impl<'a> Formatting<'a> {
         (range.clone(), format)
     }
 
+    /// The state of a form's check box or drop-down list, which has no text of its own (FFData).
+    pub(super) fn form_answer(&self, format: &Format) -> Option<String> {
+        let field = self.data.get(format.data?..)?.get(68..)?.strip_prefix(&[0xff; 4])?;
+        let (flags, mut rest) = (field.short_at(0)?, field.get(6..)?);
+        next_string(&mut rest, 2)?;
+        let answer = match flags >> 2 & 0x1f {
+            UNANSWERED => rest.short_at(0)?,
+            answer => answer,
+        };
+        match flags & 3 {
+            1 => Some(check_box(answer == 1).into()),
+            2 => {
+                rest = rest.get(2..)?;
+                (0..5).try_for_each(|_| next_string(&mut rest, 2).map(drop))?;
+                rest = rest.get(6..)?;
+                std::iter::from_fn(|| next_string(&mut rest, 0)).nth(answer)
+            }
+            _ => None,
+        }
+    }
+
     fn apply_style(&self, index: usize, format: &mut Format, depth: usize) {
         let Some(Some(style)) = self.styles.get(index).filter(|_| depth < MAX_DEPTH) else {
             return;
@@ -170,6 +194,7 @@ impl<'a> Formatting<'a> {
                 0xca71 | 0xc64d => {
                     format.look.ground = operand.get(5..).and_then(colour).or(format.look.ground);
                 }
+                0x6a03 => format.data = operand.long_at(0),
                 0x6a09 => format.symbol = operand.u16_at(2),
                 0x4a30 => self.apply_style(word.into(), format, depth),
                 0x2640 => format.heading = Role::heading_of_outline(byte.into()),
@@ -310,15 +335,23 @@ fn next_level(levels: &mut &[u8]) -> Option<Level> {
         _ => Digits::Decimal,
     };
     let start = levels.u32_at(0)?;
-    let label =
-        levels.get(28 + usize::from(levels.u8_at(24)?) + usize::from(levels.u8_at(25)?)..)?;
-    let text;
-    (text, *levels) = label.get(2..)?.split_at_checked(2 * label.short_at(0)?)?;
+    *levels = levels.get(28 + usize::from(levels.u8_at(24)?) + usize::from(levels.u8_at(25)?)..)?;
     let placeholder = |letter: char| match u32::from(letter) {
         level @ 0..=8 => format!("%{}", level + 1),
         _ => letter.to_string(),
     };
-    Some(Level { digits, start, pattern: utf16(text).chars().map(placeholder).collect() })
+    Some(Level {
+        digits,
+        start,
+        pattern: next_string(levels, 0)?.chars().map(placeholder).collect(),
+    })
+}
+
+/// Takes a counted string from the front, and the `padding` bytes after it.
+pub(super) fn next_string(bytes: &mut &[u8], padding: usize) -> Option<String> {
+    let (text, rest) = bytes.get(2..)?.split_at_checked(2 * bytes.short_at(0)?)?;
+    *bytes = rest.get(padding..)?;
+    Some(utf16(text))
 }
 
 /// A COLORREF, whose last byte marks the automatic colour.
@@ -330,4 +363,5 @@ fn colour(bytes: &[u8]) -> Option<Colour> {
 const MAX_DEPTH: usize = 12;
 const PARAGRAPH_STYLE: u16 = 1;
 const TITLE_STYLE: usize = 62;
+const UNANSWERED: usize = 25;
 const WHITE_INDEX: u8 = 8;

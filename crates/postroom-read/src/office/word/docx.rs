@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::docx_styles::{Lists, Styles, shade};
-use super::symbol;
+use super::{check_box, symbol};
 use crate::format::Output;
 use crate::office::drawing;
 use crate::office::flow::{Aside, Flow, Role};
@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
                 Some(text) => self.flow.run(&format!("\n{text}\n"), hiding),
                 None => self.children(element, place)?,
             },
-            "altChunk" | "OLEObject" => self.embedded(element, place.part)?,
+            "altChunk" => self.embedded(element, place.part)?,
             // The choices say the same in different markup.
             "AlternateContent" => {
                 element.children().take(1).try_for_each(|first| self.children(first, place))?;
@@ -227,10 +227,11 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Offers a file that is embedded whole as an inner file.
+    /// Offers a section that is kept in another format, such as HTML, as an inner file.
     fn embedded(&mut self, reference: &Element, part: &Part<'_>) -> Result<(), Error> {
         if let Some(file) = part.follow(reference, "id")? {
             let (name, bytes) = (file.name.rsplit('/').next().unwrap_or_default(), file.bytes()?);
+            self.out.note("a part of its text is in an inner file, which must be read as well");
             self.out.file(name, bytes.len() as u64, || Ok(bytes));
         }
         Ok(())
@@ -263,7 +264,7 @@ fn form_answer(field: &Element) -> Option<String> {
     if let Some(check) = field.child("checkBox") {
         let state = check.child("checked").or(check.child("default"));
         let is_checked = state.is_some_and(|state| state.flag("val").unwrap_or(true));
-        return Some(if is_checked { "☒" } else { "☐" }.into());
+        return Some(check_box(is_checked).into());
     }
     let list = field.child("ddList")?;
     let entry = list.all("listEntry").nth(list.numeric_property("result").unwrap_or(0))?;

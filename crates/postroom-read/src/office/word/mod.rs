@@ -7,6 +7,10 @@ mod docx_styles;
 pub(super) mod rtf;
 mod rtf_tokens;
 
+fn check_box(is_checked: bool) -> &'static str {
+    if is_checked { "☒" } else { "☐" }
+}
+
 /// What a character of a symbol font means, for the ones that fill in forms.
 fn symbol(code: u32) -> &'static str {
     match code & 0xff {

@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, WINDOWS_1252};
 use super::rtf_tokens::{Token, Tokens, character, charset_code_page};
 use crate::Error;
 use crate::format::Output;
+use crate::office::HAS_PICTURES;
 use crate::office::binary::{code_page, decode};
 use crate::office::flow::{Aside, Flow, Role};
 use crate::office::look::{Colour, Look};
@@ -24,6 +25,9 @@ pub(crate) fn body(bytes: &[u8], out: &Output<'_>) -> Result<(), Error> {
     }
     reader.flush();
     out.unshown(take(&mut reader.state.metadata));
+    if reader.state.has_pictures {
+        out.note(HAS_PICTURES);
+    }
     if !reader.state.outer.is_empty() {
         out.note("the RTF text breaks off before its end");
     }
@@ -58,6 +62,7 @@ struct State {
     /// A shape lies behind the text, or the current row has shaded cells.
     has_backdrop: bool,
     has_shaded_cells: bool,
+    has_pictures: bool,
 }
 
 /// The properties that last until their group closes.
@@ -177,7 +182,10 @@ impl Reader<'_> {
             "listtext" | "pntext" => group.destination = Destination::Label,
             "atnauthor" => group.destination = Destination::Author,
             "info" | "userprops" | "company" => group.destination = Destination::Metadata,
-            "pict" | "sp" | "shprslt" | "nonshppict" | "nonesttables" | "objdata" | "listtable"
+            "pict" | "objdata" => {
+                (group.destination, self.state.has_pictures) = (Destination::Ignored, true)
+            }
+            "sp" | "shprslt" | "nonshppict" | "nonesttables" | "listtable"
             | "listoverridetable" | "revtbl" | "xe" | "tc" | "pn" | "ftnsep" | "ftnsepc" => {
                 group.destination = Destination::Ignored;
             }

@@ -9,7 +9,7 @@ fn error(bytes: &[u8]) -> Error {
 }
 
 #[test]
-fn encrypted_files_say_so() {
+fn files_with_other_encryption_say_so() {
     let (mut doc, mut ppt) = (doc(), ppt());
     doc[0].1[11] |= 1;
     ppt[0].1[12..16].copy_from_slice(&0xf3d1_c4df_u32.to_le_bytes());

@@ -22,6 +22,7 @@ fn formulas_with_no_stored_value_are_worked_out() {
         (r#"=VLOOKUP("ink",'My data'!A:C,3,FALSE)"#, "4"),
         (r#"=_xlfn.XLOOKUP(5,Counts,'My data'!A1:A3)&" é""#, "pen é"),
         (r#"=TEXT(DATE(2024,1,31)+30,"yyyy-mm-dd")"#, "2024-03-01"),
+        (r#"=HYPERLINK("https://example.com","Shop")"#, "[Shop](https://example.com)"),
         ("=1/0", "#DIV/0!"),
     ] {
         assert_eq!(worked_out(&[formula]), expected, "{formula}");
@@ -54,4 +55,12 @@ fn shared_and_array_formulas_fill_their_cells() {
     let sheet = r#"<row><c><v>2</v></c><c><f t="shared" si="0">A1*$A$1</f></c><c><f t="array" ref="C1:C2">A1:A2+1</f></c></row>
         <row><c><v>3</v></c><c><f t="shared" si="0"/></c></row>"#;
     assert_eq!(read(&xlsx(&[("Sheet", sheet)], "").bytes()).text(), "2 | 4 | 3\n3 | 6 | 4\n");
+}
+
+#[test]
+fn a_table_total_may_leave_out_the_name_of_its_table() {
+    let table = r#"<table displayName="Stock" ref="A1:A4" totalsRowCount="1"><tableColumn name="Net price"/></table>"#;
+    let sheet = rows(&[&["Net price"], &["2"], &["3"], &["=SUBTOTAL(109,[Net price])"]]);
+    let file = xlsx(&[("Sheet", &sheet)], "").part("Sheet", "table", "table", table);
+    assert_eq!(read(&file.bytes()).text(), "Net price\n2\n3\n5\n");
 }

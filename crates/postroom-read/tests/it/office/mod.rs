@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod damage;
+mod encryption;
 mod files;
 mod formulas;
 mod legacy;

@@ -176,6 +176,44 @@ fn rtf_reads_like_a_docx() {
         "# Café 日本 😀\n1. [Terms](https://example.com)[^1]\n[^1]: Of 2024\n[comment by Ana: Why?]\n\na | b\n\nEnd\n"
     );
     assert_eq!(hidden(&document), [(Hiding::Invisible, "secret"), (Hiding::Colour, "white")]);
-    assert_eq!(document.notes, [ACCEPTED]);
+    assert_eq!(document.notes, ["its pictures and embedded objects are not shown", ACCEPTED]);
     assert!(document.unshown.contains("Offer"));
+}
+
+#[test]
+fn docx_forms_show_their_answers_and_a_field_that_never_ends_loses_nothing() {
+    let mark = |kind, data| {
+        format!(
+            r#"<w:r><w:fldChar w:fldCharType="{kind}"><w:ffData>{data}</w:ffData></w:fldChar></w:r>"#
+        )
+    };
+    let field = |data, instruction| mark("begin", data) + &run("", instruction) + &mark("end", "");
+    let fields = [
+        field("<w:checkBox><w:checked/></w:checkBox>", "FORMCHECKBOX"),
+        field(
+            r#"<w:ddList><w:result w:val="1"/><w:listEntry w:val="No"/><w:listEntry w:val="Yes"/></w:ddList>"#,
+            "FORMDROPDOWN",
+        ),
+        field("", r"EQ \o\ad(\s\up 10(とうきょう),東京)"),
+        mark("begin", "") + &run("", " and the rest"),
+    ];
+    assert_eq!(
+        read(&docx(&format!("<w:p>{}</w:p>", fields.concat())).bytes()).text(),
+        "☒Yes東京\nand the rest\n"
+    );
+}
+
+#[test]
+fn docx_offers_its_pictures_as_inner_files_but_not_its_logos() {
+    let file = docx("").part("main", "image", "media/scan.png", &"x".repeat(20_000)).part(
+        "main",
+        "image",
+        "media/logo.png",
+        "x",
+    );
+    let files = read(&file.bytes()).files;
+    assert_eq!(
+        files.iter().map(|file| (&*file.name, file.size)).collect::<Vec<_>>(),
+        [("scan.png", 20_000)]
+    );
 }
