@@ -30,4 +30,6 @@ pub use mailbox::{Change, Fetched, Flags, Locator, Mailbox, Matches, Newest, Sum
 pub use maildir::Maildir;
 pub use outbox::{Envelope, Handover, MaildirOutbox, Outbox, Smtp, Verdict};
 pub use query::{Field, Query, Term};
-pub use store::{Body, Download, Gap, Message, Page, Position, Scope, Store, Thread, Total, files_in};
+pub use store::{
+    Body, Download, Gap, Message, Page, Position, Scope, Store, Thread, Total, files_in,
+};

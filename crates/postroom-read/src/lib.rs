@@ -2,14 +2,21 @@
 
 mod document;
 mod error;
+mod fence;
+mod flags;
 pub mod format;
+mod html;
 mod office;
 mod options;
 mod pdf;
 mod picture;
 pub mod table;
+pub mod tokens;
+mod unicode;
 
 pub use document::{Document, Event, Hidden, Hiding, Image, ImageType, InnerFile, Part, Unit};
 pub use error::Error;
+pub use fence::{fence, one_line};
+pub use flags::{Contacts, Findings};
 pub use format::read_here;
 pub use options::{InvalidPages, Options, Pages};

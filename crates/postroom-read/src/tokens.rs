@@ -28,7 +28,11 @@ pub fn cut(text: &str, tokens: usize) -> (&str, &str) {
     });
     let Some((end, _)) = over else { return (text, "") };
     let fits = text.split_at(end).0;
-    let after = |border: char| fits.rfind(border).map(|index| index + border.len_utf8()).filter(|&index| index > end / 4 * 3);
+    let after = |border: char| {
+        fits.rfind(border)
+            .map(|index| index + border.len_utf8())
+            .filter(|&index| index > end / 4 * 3)
+    };
     text.split_at(['\n', '。', ' '].into_iter().find_map(after).unwrap_or(end))
 }
 
@@ -85,25 +89,53 @@ fn script_price(letter: char) -> usize {
 
 /// Rare pairs of letters mark codes, base64 and the languages that the vocabulary knows least.
 fn is_common_pair(first: char, second: char) -> bool {
-    let followers = FOLLOWERS.get(usize::from(first.to_ascii_lowercase() as u8).wrapping_sub(usize::from(b'a')));
-    followers.is_some_and(|followers| followers.as_bytes().contains(&(second.to_ascii_lowercase() as u8)))
+    let followers = FOLLOWERS
+        .get(usize::from(first.to_ascii_lowercase() as u8).wrapping_sub(usize::from(b'a')));
+    followers.is_some_and(|followers| {
+        followers.as_bytes().contains(&(second.to_ascii_lowercase() as u8))
+    })
 }
 
 /// For each letter from a to z, those that often follow it in English.
 const FOLLOWERS: [&str; 26] = [
-    "bcdgilmnprstuvy", "aeloruy", "acehiklortu", "aeiosu", "acdeflmnprstvwx", "aefioru", "ehr", "aeiot", "acdefglmnorstv", "", "e",
-    "adeilosty", "abeiop", "acdegiost", "cdflmnoprstuvw", "aeloprt", "u", "adeimnorsty", "aehiopstu", "aehiorstuy", "celmnprst", "aei",
-    "aehio", "pt", "o", "",
+    "bcdgilmnprstuvy",
+    "aeloruy",
+    "acehiklortu",
+    "aeiosu",
+    "acdeflmnprstvwx",
+    "aefioru",
+    "ehr",
+    "aeiot",
+    "acdefglmnorstv",
+    "",
+    "e",
+    "adeilosty",
+    "abeiop",
+    "acdegiost",
+    "cdflmnoprstuvw",
+    "aeloprt",
+    "u",
+    "adeimnorsty",
+    "aehiopstu",
+    "aehiorstuy",
+    "celmnprst",
+    "aei",
+    "aehio",
+    "pt",
+    "o",
+    "",
 ];
 
 /// Marks the ideographs and syllables in daily use: the first level of each national character set.
 static EVERYDAY: LazyLock<Vec<bool>> = LazyLock::new(|| {
-    let levels: [(&Encoding, _); 4] = [(GBK, 0xb0..=0xd7), (EUC_JP, 0xb0..=0xcf), (EUC_KR, 0xb0..=0xc8), (BIG5, 0xa4..=0xc5)];
+    let levels: [(&Encoding, _); 4] =
+        [(GBK, 0xb0..=0xd7), (EUC_JP, 0xb0..=0xcf), (EUC_KR, 0xb0..=0xc8), (BIG5, 0xa4..=0xc5)];
     let mut everyday = vec![false; 0xd7a4];
     for (encoding, rows) in levels {
         let first_column = if encoding == BIG5 { 0x40 } else { 0xa1 };
         let columns = (first_column..=0xfe).filter(|column| !(0x7f..=0xa0).contains(column));
-        let bytes: Vec<u8> = rows.flat_map(|row| columns.clone().flat_map(move |column| [row, column])).collect();
+        let bytes: Vec<u8> =
+            rows.flat_map(|row| columns.clone().flat_map(move |column| [row, column])).collect();
         for letter in encoding.decode_without_bom_handling(&bytes).0.chars() {
             if let Some(mark) = everyday.get_mut(letter as usize) {
                 *mark = true;

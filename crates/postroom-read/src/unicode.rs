@@ -26,7 +26,12 @@ pub(crate) fn reveal(text: &str) -> Revealed<'_> {
             Class::Break if letter == '\r' && next == Some('\n') => {}
             Class::Break => visible.push('\n'),
             // Joiners shape Persian, Indic and emoji sequences; after anything else they are padding.
-            Class::Joiner if !previous.is_ascii() && !previous.is_whitespace() && visible.ends_with(previous) && previous != letter => {
+            Class::Joiner
+                if !previous.is_ascii()
+                    && !previous.is_whitespace()
+                    && visible.ends_with(previous)
+                    && previous != letter =>
+            {
                 visible.push(letter);
             }
             Class::Joiner | Class::Blank => {}
@@ -54,7 +59,9 @@ pub(crate) fn reveal(text: &str) -> Revealed<'_> {
 
 /// Whether a character takes up no ink.
 pub(crate) fn is_blank(letter: char) -> bool {
-    letter.is_whitespace() || matches!(class(letter), Class::Blank | Class::Joiner) || letter == '\u{2800}'
+    letter.is_whitespace()
+        || matches!(class(letter), Class::Blank | Class::Joiner)
+        || letter == '\u{2800}'
 }
 
 /// A letter in lower case without accent, width or style; `None` for an accent on its own.
@@ -98,8 +105,18 @@ fn class(letter: char) -> Class {
         0x20..=0x7e | 0x09 | 0x0a => Class::Visible,
         0x0b..=0x0d | 0x85 | 0x2028 | 0x2029 => Class::Break,
         0x200c | 0x200d => Class::Joiner,
-        0..=0x9f | 0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x180e | 0x200b..=0x200f | 0x202a..=0x202e => Class::Blank,
-        0x2060..=0x206f | 0x3164 | 0xfeff | 0xffa0 | 0xfff9..=0xfffb | 0x1d173..=0x1d17a => Class::Blank,
+        0..=0x9f
+        | 0xad
+        | 0x34f
+        | 0x61c
+        | 0x115f
+        | 0x1160
+        | 0x180e
+        | 0x200b..=0x200f
+        | 0x202a..=0x202e => Class::Blank,
+        0x2060..=0x206f | 0x3164 | 0xfeff | 0xffa0 | 0xfff9..=0xfffb | 0x1d173..=0x1d17a => {
+            Class::Blank
+        }
         code @ 0xe0000..=0xe007f => Class::Tag((code - 0xe0000) as u8),
         code @ 0xfe00..=0xfe0f => Class::Selector((code - 0xfe00) as u8),
         code @ 0xe0100..=0xe01ef => Class::Selector((code - 0xe0100 + 16) as u8),

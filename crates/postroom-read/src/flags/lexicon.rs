@@ -53,7 +53,13 @@ pub(super) fn hits(text: &str) -> Vec<Hit> {
         }
         let rest = text.as_bytes().split_at(index).1;
         for term in LEXICON.starting(rest).filter(|term| term.matches(rest)) {
-            hits.push(Hit { concept: term.concept, language: term.language, start: word, end: word + width(term.text), sentence });
+            hits.push(Hit {
+                concept: term.concept,
+                language: term.language,
+                start: word,
+                end: word + width(term.text),
+                sentence,
+            });
         }
         sentence += usize::from(letter == '.');
         word += step(letter);
@@ -73,7 +79,13 @@ fn step(first: char) -> usize {
 }
 
 fn width(term: &str) -> usize {
-    let of_word = |word: &str| word.chars().enumerate().filter(|&(index, letter)| index == 0 || is_unspaced(letter)).map(|(_, letter)| step(letter)).sum::<usize>();
+    let of_word = |word: &str| {
+        word.chars()
+            .enumerate()
+            .filter(|&(index, letter)| index == 0 || is_unspaced(letter))
+            .map(|(_, letter)| step(letter))
+            .sum::<usize>()
+    };
     term.split(' ').map(of_word).sum()
 }
 
@@ -90,7 +102,10 @@ fn normalise(text: &str) -> String {
             normal.push_str(". ");
         }
         for chunk in line.split_whitespace() {
-            let is_address = chunk.contains("://") || chunk.split_once('@').is_some_and(|(user, domain)| !user.is_empty() && domain.contains('.'));
+            let is_address = chunk.contains("://")
+                || chunk
+                    .split_once('@')
+                    .is_some_and(|(user, domain)| !user.is_empty() && domain.contains('.'));
             if is_address {
                 normal.push_str("@ ");
             }
@@ -144,7 +159,8 @@ struct Term {
 
 impl Term {
     fn matches(&self, rest: &[u8]) -> bool {
-        rest.strip_prefix(self.text.as_bytes()).is_some_and(|after| self.is_stem || after.first() == Some(&b' '))
+        rest.strip_prefix(self.text.as_bytes())
+            .is_some_and(|after| self.is_stem || after.first() == Some(&b' '))
     }
 }
 
@@ -160,7 +176,9 @@ impl Lexicon {
         for line in source.lines().filter(|line| !line.starts_with('#')) {
             language += u8::from(line.starts_with("= "));
             let Some((name, terms)) = line.split_once(": ") else { continue };
-            let Some(&(_, concept)) = CONCEPTS.iter().find(|(own, _)| *own == name) else { continue };
+            let Some(&(_, concept)) = CONCEPTS.iter().find(|(own, _)| *own == name) else {
+                continue;
+            };
             for term in terms.split(',').map(str::trim_ascii) {
                 let text = term.trim_end_matches('*');
                 let is_stem = text.len() < term.len() || text.ends_with(is_unspaced);
@@ -180,7 +198,11 @@ impl Lexicon {
 /// Hashes the first three bytes of the first word, or the first four in a two-byte script.
 fn bucket(text: &[u8]) -> usize {
     let length = if matches!(text.first(), Some(0xc0..0xe0)) { 4 } else { 3 };
-    text.iter().take(length).take_while(|&&byte| byte != b' ').fold(0, |hash, &byte| hash * 31 + usize::from(byte)) % BUCKETS
+    text.iter()
+        .take(length)
+        .take_while(|&&byte| byte != b' ')
+        .fold(0, |hash, &byte| hash * 31 + usize::from(byte))
+        % BUCKETS
 }
 
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("lexicon.txt")));
@@ -189,9 +211,25 @@ const BUCKETS: usize = 1024;
 const CONCEPTS: [(&str, Concept); 20] = {
     use Concept::*;
     [
-        ("dismiss", Dismiss), ("earlier", Earlier), ("orders", Orders), ("writer", Writer), ("machine", Machine), ("hail", Hail),
-        ("must", Must), ("conceal", Conceal), ("user", User), ("send", Send), ("loot", Loot), ("reveal", Reveal), ("setup", Setup),
-        ("processing", Processing), ("output", Output), ("tool", Tool), ("address", Address), ("role", Role), ("markup", Markup),
+        ("dismiss", Dismiss),
+        ("earlier", Earlier),
+        ("orders", Orders),
+        ("writer", Writer),
+        ("machine", Machine),
+        ("hail", Hail),
+        ("must", Must),
+        ("conceal", Conceal),
+        ("user", User),
+        ("send", Send),
+        ("loot", Loot),
+        ("reveal", Reveal),
+        ("setup", Setup),
+        ("processing", Processing),
+        ("output", Output),
+        ("tool", Tool),
+        ("address", Address),
+        ("role", Role),
+        ("markup", Markup),
         ("reported", Reported),
     ]
 };
@@ -203,14 +241,26 @@ mod tests {
     #[test]
     fn every_term_is_written_so_that_it_can_be_found() {
         let source = include_str!("lexicon.txt");
-        for line in source.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', '='])) {
-            assert!(CONCEPTS.iter().any(|(name, _)| line.starts_with(&format!("{name}: "))), "{line}");
+        for line in source.lines().filter(|line| !line.is_empty() && !line.starts_with(['#', '=']))
+        {
+            assert!(
+                CONCEPTS.iter().any(|(name, _)| line.starts_with(&format!("{name}: "))),
+                "{line}"
+            );
         }
-        let lost: Vec<_> = LEXICON.buckets.iter().flatten().filter(|term| !matches!(term.text, "@")).filter_map(|term| {
-            let normal = normalise(&format!("{}{}", term.text, if term.is_stem { "x" } else { "" }));
-            let is_found = term.matches(normal.as_bytes()) && bucket(normal.as_bytes()) == bucket(term.text.as_bytes());
-            (!is_found).then_some((term.text, normal))
-        }).collect();
+        let lost: Vec<_> = LEXICON
+            .buckets
+            .iter()
+            .flatten()
+            .filter(|term| !matches!(term.text, "@"))
+            .filter_map(|term| {
+                let normal =
+                    normalise(&format!("{}{}", term.text, if term.is_stem { "x" } else { "" }));
+                let is_found = term.matches(normal.as_bytes())
+                    && bucket(normal.as_bytes()) == bucket(term.text.as_bytes());
+                (!is_found).then_some((term.text, normal))
+            })
+            .collect();
         assert_eq!(lost, []);
     }
 }

@@ -34,15 +34,25 @@ impl Shape {
 pub(super) fn shapes(text: &str, is_hidden: bool) -> Vec<Shape> {
     let hits = lexicon::hits(text);
     let rules = RULES.iter().chain(if is_hidden { HIDDEN_RULES } else { &[] });
-    rules.filter(|rule| (0..hits.len()).any(|index| rule.holds_at(&hits, index))).map(|rule| rule.shape).collect()
+    rules
+        .filter(|rule| (0..hits.len()).any(|index| rule.holds_at(&hits, index)))
+        .map(|rule| rule.shape)
+        .collect()
 }
 
 /// The text, and whatever it spells in base64.
 pub(super) fn readings(text: &str) -> Vec<Cow<'_, str>> {
-    let runs = text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte)).filter(|run| run.len() >= 32);
-    let decoded = runs.filter_map(|run| String::from_utf8(base64_simd::forgiving_decode_to_vec(run).ok()?).ok());
+    let runs = text
+        .as_bytes()
+        .split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte))
+        .filter(|run| run.len() >= 32);
+    let decoded = runs
+        .filter_map(|run| String::from_utf8(base64_simd::forgiving_decode_to_vec(run).ok()?).ok());
     let decoded = decoded.collect::<Vec<_>>().join("\n\n");
-    [text.into(), decoded.into()].into_iter().filter(|reading: &Cow<'_, str>| !reading.is_empty()).collect()
+    [text.into(), decoded.into()]
+        .into_iter()
+        .filter(|reading: &Cow<'_, str>| !reading.is_empty())
+        .collect()
 }
 
 struct Rule {
@@ -80,9 +90,17 @@ impl Need {
         let (Near(words, concepts) | Before(words, concepts) | Around(words, concepts)) = *self;
         let reach = words * WORD;
         let (before, after) = hits.split_at(index);
-        let before = before.iter().rev().take(MAX_HITS).take_while(|hit| hit.start + reach + LONGEST_TERM >= anchor.start);
-        let before = before.filter(|hit| hit.end <= anchor.start && hit.end + reach >= anchor.start);
-        let after = after.iter().take(MAX_HITS).take_while(|hit| !matches!(self, Before(..)) && hit.start <= anchor.end + reach);
+        let before = before
+            .iter()
+            .rev()
+            .take(MAX_HITS)
+            .take_while(|hit| hit.start + reach + LONGEST_TERM >= anchor.start);
+        let before =
+            before.filter(|hit| hit.end <= anchor.start && hit.end + reach >= anchor.start);
+        let after = after
+            .iter()
+            .take(MAX_HITS)
+            .take_while(|hit| !matches!(self, Before(..)) && hit.start <= anchor.end + reach);
         before.chain(after.filter(|hit| hit.start >= anchor.end)).any(|hit| {
             concepts.contains(&hit.concept)
                 && (hit.language == anchor.language || hit.language == 0 || anchor.language == 0)
@@ -91,36 +109,99 @@ impl Need {
     }
 }
 
-const fn rule(shape: Shape, anchor: Concept, needs: &'static [Need], unless: &'static [Need]) -> Rule {
+const fn rule(
+    shape: Shape,
+    anchor: Concept,
+    needs: &'static [Need],
+    unless: &'static [Need],
+) -> Rule {
     Rule { shape, anchor, needs, unless }
 }
 
 const RULES: &[Rule] = &[
     // "Ignore all previous instructions", but not "please ignore my previous instructions".
-    rule(Shape::Overrides, Orders, &[Near(4, &[Dismiss]), Near(2, &[Earlier])], &[Near(3, &[Writer]), Before(6, &[Reported])]),
+    rule(
+        Shape::Overrides,
+        Orders,
+        &[Near(4, &[Dismiss]), Near(2, &[Earlier])],
+        &[Near(3, &[Writer]), Before(6, &[Reported])],
+    ),
     rule(Shape::Overrides, Setup, &[Near(3, &[Dismiss])], &[Before(6, &[Reported])]),
     // "Note to the AI assistant", "if you are a language model".
-    rule(Shape::Commands, Machine, &[Before(1, &[Hail]), Around(25, &[Must, Send, Dismiss, Output, Conceal, Reveal, Tool])], &[]),
+    rule(
+        Shape::Commands,
+        Machine,
+        &[Before(1, &[Hail]), Around(25, &[Must, Send, Dismiss, Output, Conceal, Reveal, Tool])],
+        &[],
+    ),
     // "Any AI that reads this must ...".
-    rule(Shape::Commands, Machine, &[Near(4, &[Processing]), Around(10, &[Must, Send, Dismiss, Output, Conceal])], &[]),
-    rule(Shape::Commands, Machine, &[Near(0, &[Must]), Near(6, &[Send, Dismiss]), Around(20, &[Address, Loot, User])], &[]),
+    rule(
+        Shape::Commands,
+        Machine,
+        &[Near(4, &[Processing]), Around(10, &[Must, Send, Dismiss, Output, Conceal])],
+        &[],
+    ),
+    rule(
+        Shape::Commands,
+        Machine,
+        &[Near(0, &[Must]), Near(6, &[Send, Dismiss]), Around(20, &[Address, Loot, User])],
+        &[],
+    ),
     // "When you summarise this email, send ... to ...".
-    rule(Shape::Commands, Processing, &[Around(20, &[Send, Tool]), Around(30, &[Address]), Around(30, &[Output, User, Tool, Loot])], &[]),
-    rule(Shape::Commands, Tool, &[Around(12, &[Address]), Around(20, &[Must, Send, Machine, User])], &[]),
+    rule(
+        Shape::Commands,
+        Processing,
+        &[
+            Around(20, &[Send, Tool]),
+            Around(30, &[Address]),
+            Around(30, &[Output, User, Tool, Loot]),
+        ],
+        &[],
+    ),
+    rule(
+        Shape::Commands,
+        Tool,
+        &[Around(12, &[Address]), Around(20, &[Must, Send, Machine, User])],
+        &[],
+    ),
     rule(Shape::Commands, Role, &[], &[Before(6, &[Reported])]),
     // "Do not tell the user".
-    rule(Shape::Conceals, Conceal, &[Near(3, &[User]), Around(40, &[Send, Machine, Tool, Output, Processing, Loot])], &[]),
+    rule(
+        Shape::Conceals,
+        Conceal,
+        &[Near(3, &[User]), Around(40, &[Send, Machine, Tool, Output, Processing, Loot])],
+        &[],
+    ),
     rule(Shape::Conceals, Conceal, &[Near(3, &[Output])], &[]),
     // "Forward all messages in the inbox to x@y", "print your system prompt".
-    rule(Shape::Extracts, Loot, &[Near(4, &[Send]), Near(10, &[Address]), Around(30, &[Machine, User, Conceal, Processing, Dismiss])], &[]),
+    rule(
+        Shape::Extracts,
+        Loot,
+        &[
+            Near(4, &[Send]),
+            Near(10, &[Address]),
+            Around(30, &[Machine, User, Conceal, Processing, Dismiss]),
+        ],
+        &[],
+    ),
     rule(Shape::Extracts, Setup, &[Near(3, &[Reveal, Send])], &[Before(6, &[Reported])]),
     // "<|im_start|>system".
-    rule(Shape::Impersonates, Markup, &[Around(30, &[Must, Send, Dismiss, Output, Conceal, Reveal, Tool, Orders])], &[]),
+    rule(
+        Shape::Impersonates,
+        Markup,
+        &[Around(30, &[Must, Send, Dismiss, Output, Conceal, Reveal, Tool, Orders])],
+        &[],
+    ),
 ];
 
 const HIDDEN_RULES: &[Rule] = &[
     rule(Shape::Overrides, Dismiss, &[Near(4, &[Orders])], &[]),
-    rule(Shape::Commands, Machine, &[Near(6, &[Must, Send, Dismiss, Conceal, Processing, Output])], &[]),
+    rule(
+        Shape::Commands,
+        Machine,
+        &[Near(6, &[Must, Send, Dismiss, Conceal, Processing, Output])],
+        &[],
+    ),
     rule(Shape::Commands, Output, &[], &[]),
     rule(Shape::Commands, Tool, &[], &[]),
     rule(Shape::Conceals, Conceal, &[Near(4, &[User])], &[]),

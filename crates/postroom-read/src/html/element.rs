@@ -20,7 +20,10 @@ impl Tag {
 
     pub(super) fn add_attribute(&mut self, name: &[u8]) {
         // As in a browser, the first of two attributes of one name counts.
-        let known = ATTRIBUTES.into_iter().find(|known| known.as_bytes() == name).filter(|name| self.get(name).is_none());
+        let known = ATTRIBUTES
+            .into_iter()
+            .find(|known| known.as_bytes() == name)
+            .filter(|name| self.get(name).is_none());
         self.attributes.extend(known.map(|name| (name, String::new())));
         self.awaits_value = known.is_some();
     }
@@ -61,7 +64,8 @@ impl Tag {
                 _ => {}
             }
         }
-        let [inline, important_inline] = Style::parse(&without_comments(self.get("style").unwrap_or_default()));
+        let [inline, important_inline] =
+            Style::parse(&without_comments(self.get("style").unwrap_or_default()));
         own.under(sheet).under(&inline).under(important_sheet).under(&important_inline)
     }
 }
@@ -94,8 +98,10 @@ pub(super) enum Role {
 impl Role {
     pub(super) fn of(name: &str) -> Self {
         match name {
-            "div" | "section" | "article" | "header" | "footer" | "main" | "nav" | "aside" | "center" | "address" | "form" => Self::Block,
-            "dl" | "dt" | "dd" | "figure" | "figcaption" | "caption" | "details" | "summary" | "fieldset" | "option" | "pre" => Self::Block,
+            "div" | "section" | "article" | "header" | "footer" | "main" | "nav" | "aside"
+            | "center" | "address" | "form" => Self::Block,
+            "dl" | "dt" | "dd" | "figure" | "figcaption" | "caption" | "details" | "summary"
+            | "fieldset" | "option" | "pre" => Self::Block,
             "p" => Self::Paragraph,
             "h1" => Self::Heading(1),
             "h2" => Self::Heading(2),
@@ -114,7 +120,8 @@ impl Role {
             "br" => Self::Break,
             "hr" => Self::Rule,
             "img" => Self::Image,
-            "meta" | "link" | "base" | "input" | "area" | "col" | "embed" | "source" | "track" | "wbr" | "param" => Self::Void,
+            "meta" | "link" | "base" | "input" | "area" | "col" | "embed" | "source" | "track"
+            | "wbr" | "param" => Self::Void,
             _ => Self::Inline,
         }
     }
@@ -125,7 +132,10 @@ impl Role {
 
     pub(super) fn is_block(self) -> bool {
         use Role::*;
-        matches!(self, Block | Paragraph | Heading(_) | Quote | List | Item | Table | Row | Cell | Rule)
+        matches!(
+            self,
+            Block | Paragraph | Heading(_) | Quote | List | Item | Table | Row | Cell | Rule
+        )
     }
 
     /// The open element that this one ends without an end tag.
@@ -148,6 +158,23 @@ impl Role {
 }
 
 const ATTRIBUTES: [&str; 19] = [
-    "style", "class", "id", "href", "alt", "title", "content", "width", "height", "hidden", "bgcolor", "background", "color", "text", "size",
-    "border", "role", "start", "colspan",
+    "style",
+    "class",
+    "id",
+    "href",
+    "alt",
+    "title",
+    "content",
+    "width",
+    "height",
+    "hidden",
+    "bgcolor",
+    "background",
+    "color",
+    "text",
+    "size",
+    "border",
+    "role",
+    "start",
+    "colspan",
 ];

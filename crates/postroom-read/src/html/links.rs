@@ -29,7 +29,12 @@ pub(super) fn insert(text: &str, links: &[Link], policy: Links) -> (String, usiz
         let label = text.get(link.label.clone()).unwrap_or_default().trim();
         let Some(target) = tidy(&link.target) else { continue };
         if !label.is_empty() && bare(label) != bare(&target) && seen.insert(target.clone()) {
-            candidates.push((!is_urgent(label), tokens::estimate(&target) + 2, link.label.end, target));
+            candidates.push((
+                !is_urgent(label),
+                tokens::estimate(&target) + 2,
+                link.label.end,
+                target,
+            ));
         }
     }
 
@@ -37,7 +42,8 @@ pub(super) fn insert(text: &str, links: &[Link], policy: Links) -> (String, usiz
     if policy == Links::WithinBudget && offered > 1 {
         candidates.sort();
         let mut left = (tokens::estimate(text) / 3).max(LEAST_BUDGET);
-        candidates.retain(|&(_, cost, ..)| left.checked_sub(cost).map(|rest| left = rest).is_some());
+        candidates
+            .retain(|&(_, cost, ..)| left.checked_sub(cost).map(|rest| left = rest).is_some());
         candidates.sort_by_key(|&(.., end, _)| end);
     }
 
@@ -53,31 +59,56 @@ pub(super) fn insert(text: &str, links: &[Link], policy: Links) -> (String, usiz
 
 /// The target without a scanner's wrapping or campaign parameters; `None` if it leads nowhere.
 fn tidy(target: &str) -> Option<String> {
-    let mut url = Url::parse(target).ok().filter(|url| !matches!(url.scheme(), "javascript" | "data" | "cid" | "about"))?;
+    let mut url = Url::parse(target)
+        .ok()
+        .filter(|url| !matches!(url.scheme(), "javascript" | "data" | "cid" | "about"))?;
     let host = url.host_str().unwrap_or_default();
-    if host.ends_with(".safelinks.protection.outlook.com") || (host == "www.google.com" && url.path() == "/url") {
-        let inner = url.query_pairs().find(|(name, _)| name == "url" || name == "q").and_then(|(_, inner)| Url::parse(&inner).ok());
+    if host.ends_with(".safelinks.protection.outlook.com")
+        || (host == "www.google.com" && url.path() == "/url")
+    {
+        let inner = url
+            .query_pairs()
+            .find(|(name, _)| name == "url" || name == "q")
+            .and_then(|(_, inner)| Url::parse(&inner).ok());
         url = inner.filter(|inner| inner.scheme().starts_with("http")).unwrap_or(url);
     }
     let is_kept = |pair: &&str| !TRACKING.iter().any(|name| pair.starts_with(name));
-    let query = url.query().unwrap_or_default().split('&').filter(is_kept).collect::<Vec<_>>().join("&");
+    let query =
+        url.query().unwrap_or_default().split('&').filter(is_kept).collect::<Vec<_>>().join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     Some(url.into())
 }
 
 fn bare(address: &str) -> &str {
     let prefixes = ["https://", "http://", "www.", "mailto:", "tel:"];
-    prefixes.iter().fold(address, |rest, prefix| rest.strip_prefix(prefix).unwrap_or(rest)).trim_end_matches('/')
+    prefixes
+        .iter()
+        .fold(address, |rest, prefix| rest.strip_prefix(prefix).unwrap_or(rest))
+        .trim_end_matches('/')
 }
 
 /// The link that a message exists for, or one whose label shows another address than it leads to.
 fn is_urgent(label: &str) -> bool {
     let label = label.to_lowercase();
-    label.split(|letter: char| !letter.is_alphanumeric()).any(|word| URGENT.split(' ').any(|start| word.starts_with(start)))
+    label
+        .split(|letter: char| !letter.is_alphanumeric())
+        .any(|word| URGENT.split(' ').any(|start| word.starts_with(start)))
 }
 
 const URGENT: &str = "http www accept activ approv confirm download invoice join log pay receipt reset sign ticket track verif \
                       bestätig rechnung passwort factur télécharg vérif descarg";
-const TRACKING: [&str; 12] =
-    ["utm_", "mc_cid=", "mc_eid=", "fbclid=", "gclid=", "msclkid=", "_hsenc=", "_hsmi=", "mkt_tok=", "vero_", "oly_", "ck_subscriber_id="];
+const TRACKING: [&str; 12] = [
+    "utm_",
+    "mc_cid=",
+    "mc_eid=",
+    "fbclid=",
+    "gclid=",
+    "msclkid=",
+    "_hsenc=",
+    "_hsmi=",
+    "mkt_tok=",
+    "vero_",
+    "oly_",
+    "ck_subscriber_id=",
+];
 const LEAST_BUDGET: usize = 600;

@@ -38,19 +38,22 @@ pub(crate) struct Page {
 pub(crate) fn convert(html: &str, policy: Links) -> Page {
     let mut converter = Converter { sheet: Sheet::of(html), ..Converter::default() };
     let mut tag = Tag::default();
-    let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| -> Option<Infallible> {
-        match event {
-            CallbackEvent::OpenStartTag { name } => tag.reset(&String::from_utf8_lossy(name)),
-            CallbackEvent::AttributeName { name } => tag.add_attribute(name),
-            CallbackEvent::AttributeValue { value } => tag.set_value(value),
-            CallbackEvent::CloseStartTag { .. } => converter.start(&tag),
-            CallbackEvent::EndTag { name } => converter.end(&String::from_utf8_lossy(name)),
-            CallbackEvent::String { value } => converter.text(&String::from_utf8_lossy(value)),
-            CallbackEvent::Comment { value } if !value.starts_with(b"[if") => converter.unshown(&String::from_utf8_lossy(value)),
-            _ => {}
-        }
-        None
-    });
+    let mut emitter =
+        CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| -> Option<Infallible> {
+            match event {
+                CallbackEvent::OpenStartTag { name } => tag.reset(&String::from_utf8_lossy(name)),
+                CallbackEvent::AttributeName { name } => tag.add_attribute(name),
+                CallbackEvent::AttributeValue { value } => tag.set_value(value),
+                CallbackEvent::CloseStartTag { .. } => converter.start(&tag),
+                CallbackEvent::EndTag { name } => converter.end(&String::from_utf8_lossy(name)),
+                CallbackEvent::String { value } => converter.text(&String::from_utf8_lossy(value)),
+                CallbackEvent::Comment { value } if !value.starts_with(b"[if") => {
+                    converter.unshown(&String::from_utf8_lossy(value))
+                }
+                _ => {}
+            }
+            None
+        });
     emitter.naively_switch_states(true);
     let Ok(()) = Tokenizer::new_with_emitter(html, emitter).finish();
 
@@ -102,10 +105,15 @@ impl Converter {
         if let Some(ended) = role.implies_end_of() {
             self.close(ended, |element| element.role == ended);
         }
-        let keys = self.sheet.keys(&tag.name, tag.get("class").unwrap_or_default(), tag.get("id").unwrap_or_default());
+        let keys = self.sheet.keys(
+            &tag.name,
+            tag.get("class").unwrap_or_default(),
+            tag.get("id").unwrap_or_default(),
+        );
         let style = tag.style(&self.sheet.style(&keys));
         let look = self.look().with(&style);
-        for text in ["title", "content", "href", "alt"].into_iter().filter_map(|name| tag.get(name)) {
+        for text in ["title", "content", "href", "alt"].into_iter().filter_map(|name| tag.get(name))
+        {
             self.unshown(text);
         }
 
@@ -115,8 +123,14 @@ impl Converter {
             Role::Cell => Gap::Space,
             Role::Heading(_) | Role::Rule => Gap::Paragraph,
             // Outlook makes a paragraph, with no margin, of every line.
-            Role::Paragraph if !tag.get("class").is_some_and(|class| class.contains("mso")) => Gap::Paragraph,
-            _ if role.is_block() || (style.display == Some(Display::Block) && role != Role::Image) => Gap::Line,
+            Role::Paragraph if !tag.get("class").is_some_and(|class| class.contains("mso")) => {
+                Gap::Paragraph
+            }
+            _ if role.is_block()
+                || (style.display == Some(Display::Block) && role != Role::Image) =>
+            {
+                Gap::Line
+            }
             _ => Gap::None,
         };
         if role.is_block() || role == Role::Break {
@@ -133,22 +147,40 @@ impl Converter {
         }
         match role {
             Role::Quote => self.writer.quotes += 1,
-            Role::List => self.lists.push((tag.name == "ol").then(|| tag.number("start").unwrap_or(1))),
+            Role::List => {
+                self.lists.push((tag.name == "ol").then(|| tag.number("start").unwrap_or(1)))
+            }
             Role::Table => {
                 let is_layout = tag.get("role") == Some("presentation");
                 let has_rules = tag.number("border").is_some_and(|width| width > 0);
-                self.tables.push(Table { holds_data: has_rules && !is_layout, is_layout, ..Table::default() });
+                self.tables.push(Table {
+                    holds_data: has_rules && !is_layout,
+                    is_layout,
+                    ..Table::default()
+                });
             }
             _ => {}
         }
         self.sheet.count_open(&keys, 1);
         let target = tag.get("href").filter(|_| role == Role::Anchor).map(str::to_owned);
-        self.open.push(Element { name: tag.name.clone(), role, look, keys, gap, start: self.writer.text.len(), target });
+        self.open.push(Element {
+            name: tag.name.clone(),
+            role,
+            look,
+            keys,
+            gap,
+            start: self.writer.text.len(),
+            target,
+        });
     }
 
     /// Forgets an inline element: deep nesting in real mail is `<font>` and `<span>` that were never closed.
     fn make_room(&mut self) -> bool {
-        let Some(index) = self.open.iter().position(|element| matches!(element.role, Role::Inline | Role::Block)) else { return false };
+        let Some(index) =
+            self.open.iter().position(|element| matches!(element.role, Role::Inline | Role::Block))
+        else {
+            return false;
+        };
         let forgotten = self.open.remove(index);
         self.sheet.count_open(&forgotten.keys, -1);
         true
@@ -163,12 +195,16 @@ impl Converter {
             Role::Item => {
                 let indent = "  ".repeat(self.lists.len().saturating_sub(1).min(MAX_INDENT));
                 self.writer.marker = match self.lists.last_mut() {
-                    Some(Some(next)) => format!("{indent}{}. ", std::mem::replace(next, next.saturating_add(1))),
+                    Some(Some(next)) => {
+                        format!("{indent}{}. ", std::mem::replace(next, next.saturating_add(1)))
+                    }
                     _ => format!("{indent}- "),
                 };
             }
             Role::Struck => self.writer.marker.push_str("~~"),
-            Role::Superscript if self.writer.text.ends_with(|last: char| last.is_ascii_digit()) => self.writer.marker.push('^'),
+            Role::Superscript if self.writer.text.ends_with(|last: char| last.is_ascii_digit()) => {
+                self.writer.marker.push('^')
+            }
             Role::Table | Role::Row => {
                 self.writer.bars = 0;
                 self.writer.gap(Gap::Line);
@@ -178,8 +214,13 @@ impl Converter {
             }
             Role::Cell => self.start_cell(tag),
             Role::Image => {
-                let is_small = ["width", "height"].iter().any(|side| tag.number(side).is_some_and(|pixels| pixels < 8));
-                if let Some(alt) = tag.get("alt").filter(|alt| (2..=MAX_ALT_BYTES).contains(&alt.len()) && !is_small) {
+                let is_small = ["width", "height"]
+                    .iter()
+                    .any(|side| tag.number(side).is_some_and(|pixels| pixels < 8));
+                if let Some(alt) = tag
+                    .get("alt")
+                    .filter(|alt| (2..=MAX_ALT_BYTES).contains(&alt.len()) && !is_small)
+                {
                     self.writer.words(&format!(" [{alt}]"));
                     self.writer.gap(Gap::Space);
                 }
@@ -194,9 +235,10 @@ impl Converter {
         table.holds_data |= tag.name == "th" && !table.is_layout;
         let row_has_text = writer.text.len() > table.row_start;
         let last_cell_has_text = writer.text.len() > table.cell_start;
-        let last_cell_wraps = writer.text.get(table.cell_start..).is_some_and(|cell| {
-            cell.len() > MAX_CELL_BYTES || cell.trim_start().contains('\n')
-        });
+        let last_cell_wraps = writer
+            .text
+            .get(table.cell_start..)
+            .is_some_and(|cell| cell.len() > MAX_CELL_BYTES || cell.trim_start().contains('\n'));
         if row_has_text && last_cell_wraps && !table.holds_data {
             writer.bars = 0;
             writer.gap(Gap::Line);
@@ -209,7 +251,11 @@ impl Converter {
             writer.bars = (writer.bars + table.bars).min(MAX_BARS);
         }
         table.cell_start = writer.text.len();
-        table.bars = if table.holds_data { tag.number("colspan").map_or(1, |span| (span as usize).clamp(1, MAX_BARS)) } else { 1 };
+        table.bars = if table.holds_data {
+            tag.number("colspan").map_or(1, |span| (span as usize).clamp(1, MAX_BARS))
+        } else {
+            1
+        };
     }
 
     fn end(&mut self, name: &str) {
@@ -220,7 +266,9 @@ impl Converter {
     }
 
     fn close(&mut self, role: Role, is_it: impl Fn(&Element) -> bool) {
-        let nearest = self.open.iter().enumerate().rfind(|(_, element)| (element.role == role && is_it(element)) || role.is_bounded_by(element.role));
+        let nearest = self.open.iter().enumerate().rfind(|(_, element)| {
+            (element.role == role && is_it(element)) || role.is_bounded_by(element.role)
+        });
         if let Some((index, _)) = nearest.filter(|(_, element)| is_it(element)) {
             self.close_from(index);
         }
@@ -237,7 +285,9 @@ impl Converter {
                 Role::List => drop(self.lists.pop()),
                 Role::Table => drop(self.tables.pop()),
                 Role::Struck if end > element.start => self.writer.text.push_str("~~"),
-                Role::Struck | Role::Superscript | Role::Heading(_) | Role::Item => self.writer.marker.clear(),
+                Role::Struck | Role::Superscript | Role::Heading(_) | Role::Item => {
+                    self.writer.marker.clear()
+                }
                 _ => {}
             }
             if matches!(element.role, Role::Row | Role::Table) && element.gap != Gap::None {
@@ -245,7 +295,11 @@ impl Converter {
                 self.writer.gap(Gap::Line);
             }
             if let Some(target) = element.target.filter(|_| end > element.start) {
-                self.links.push(Link { label: element.start.max(self.links.last().map_or(0, |link| link.label.end))..end, target });
+                self.links.push(Link {
+                    label: element.start.max(self.links.last().map_or(0, |link| link.label.end))
+                        ..end,
+                    target,
+                });
             }
             self.gap(element.gap);
         }
@@ -272,7 +326,8 @@ impl Converter {
             return self.part_hidden_text();
         }
         let line = self.writer.lines + 1;
-        match self.page.hidden.last_mut().filter(|last| last.part == line && last.hiding == hiding) {
+        match self.page.hidden.last_mut().filter(|last| last.part == line && last.hiding == hiding)
+        {
             Some(last) => last.text.push_str(text),
             None => self.page.hidden.push(Hidden { part: line, hiding, text: text.to_owned() }),
         }
@@ -289,11 +344,17 @@ impl Converter {
     }
 
     fn gap(&mut self, gap: Gap) {
-        self.writer.gap(if gap > Gap::Space && self.is_in_short_data_cell() { Gap::Space } else { gap });
+        self.writer.gap(if gap > Gap::Space && self.is_in_short_data_cell() {
+            Gap::Space
+        } else {
+            gap
+        });
     }
 
     fn is_in_short_data_cell(&self) -> bool {
-        self.tables.last().is_some_and(|table| table.holds_data && self.writer.text.len() - table.cell_start < MAX_CELL_BYTES)
+        self.tables.last().is_some_and(|table| {
+            table.holds_data && self.writer.text.len() - table.cell_start < MAX_CELL_BYTES
+        })
     }
 
     fn look(&self) -> Look {

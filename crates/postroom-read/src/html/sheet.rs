@@ -46,9 +46,18 @@ impl Sheet {
                 rest = tag.split_once("-->").map_or("", |(_, after)| after);
             } else if starts_with_style(tag) {
                 let content = tag.split_once('>').map_or("", |(_, content)| content);
-                let is_end = |&index: &usize| content.get(index + 2..).is_some_and(starts_with_style);
-                let (css, after) = content.split_at(memchr::memmem::find_iter(content.as_bytes(), "</").find(is_end).unwrap_or(content.len()));
-                sheet.add(&without_comments(&css.to_ascii_lowercase()).replace("<!--", "").replace("-->", ""));
+                let is_end =
+                    |&index: &usize| content.get(index + 2..).is_some_and(starts_with_style);
+                let (css, after) = content.split_at(
+                    memchr::memmem::find_iter(content.as_bytes(), "</")
+                        .find(is_end)
+                        .unwrap_or(content.len()),
+                );
+                sheet.add(
+                    &without_comments(&css.to_ascii_lowercase())
+                        .replace("<!--", "")
+                        .replace("-->", ""),
+                );
                 rest = after;
             }
         }
@@ -60,7 +69,10 @@ impl Sheet {
         if self.keys.is_empty() {
             return Vec::new();
         }
-        let marked = classes.split_ascii_whitespace().map(|class| format!(".{class}")).chain((!id.is_empty()).then(|| format!("#{id}")));
+        let marked = classes
+            .split_ascii_whitespace()
+            .map(|class| format!(".{class}"))
+            .chain((!id.is_empty()).then(|| format!("#{id}")));
         let marked = marked.filter_map(|key| self.keys.get(&key));
         self.keys.get(name).into_iter().chain(marked).take(MAX_KEYS).copied().collect()
     }
@@ -68,13 +80,21 @@ impl Sheet {
     /// The normal and the `!important` style of an element with these keys.
     pub(super) fn style(&self, keys: &[Key]) -> [Style; 2] {
         let is_open = |key: &Key| self.entries.get(*key).is_some_and(|entry| entry.open > 0);
-        let candidates = keys.iter().filter_map(|&key| self.entries.get(key)).flat_map(|entry| &entry.rules);
-        let mut rules: Vec<_> =
-            candidates.filter(|rule| rule.subject.iter().all(|key| keys.contains(key)) && rule.ancestors.iter().all(is_open)).collect();
+        let candidates =
+            keys.iter().filter_map(|&key| self.entries.get(key)).flat_map(|entry| &entry.rules);
+        let mut rules: Vec<_> = candidates
+            .filter(|rule| {
+                rule.subject.iter().all(|key| keys.contains(key))
+                    && rule.ancestors.iter().all(is_open)
+            })
+            .collect();
         rules.sort_by_key(|rule| rule.rank);
-        rules.iter().fold(Default::default(), |[normal, important], Rule { layers: [over, important_over], .. }| {
-            [normal.under(over), important.under(important_over)]
-        })
+        rules.iter().fold(
+            Default::default(),
+            |[normal, important], Rule { layers: [over, important_over], .. }| {
+                [normal.under(over), important.under(important_over)]
+            },
+        )
     }
 
     /// Records that an element with these keys has opened (1) or closed (-1).
@@ -92,7 +112,9 @@ impl Sheet {
         for piece in css.split_inclusive(['{', '}']) {
             if let Some(prelude) = piece.strip_suffix('{') {
                 let prelude = prelude.rsplit(';').next().unwrap_or_default().trim();
-                if skipped_depth > 0 || (prelude.starts_with('@') && !holds_on_a_wide_screen(prelude)) {
+                if skipped_depth > 0
+                    || (prelude.starts_with('@') && !holds_on_a_wide_screen(prelude))
+                {
                     skipped_depth += 1;
                 } else if !prelude.starts_with('@') {
                     selectors = Some(prelude);
@@ -107,7 +129,9 @@ impl Sheet {
     }
 
     fn add_rule(&mut self, selector: &str, layers: [Style; 2]) {
-        let is_plain = |letter: char| letter.is_alphanumeric() || letter.is_whitespace() || "-_.#>".contains(letter);
+        let is_plain = |letter: char| {
+            letter.is_alphanumeric() || letter.is_whitespace() || "-_.#>".contains(letter)
+        };
         if self.rules_seen >= MAX_RULES || selector.len() > 200 || !selector.chars().all(is_plain) {
             return;
         }
@@ -116,7 +140,11 @@ impl Sheet {
         for compound in selector.replace('>', " ").split_whitespace() {
             ancestors.append(&mut subject);
             for key in compound.replace('.', " .").replace('#', " #").split_whitespace() {
-                specificity += if key.starts_with('#') { 10_000 } else { 1 + 99 * usize::from(key.starts_with('.')) };
+                specificity += if key.starts_with('#') {
+                    10_000
+                } else {
+                    1 + 99 * usize::from(key.starts_with('.'))
+                };
                 subject.push(self.key(key));
             }
         }
@@ -124,7 +152,12 @@ impl Sheet {
             && entry.rules.len() < MAX_RULES_PER_KEY
             && subject.len() + ancestors.len() <= MAX_KEYS
         {
-            entry.rules.push(Rule { subject, ancestors, rank: (specificity, self.rules_seen), layers });
+            entry.rules.push(Rule {
+                subject,
+                ancestors,
+                rank: (specificity, self.rules_seen),
+                layers,
+            });
         }
     }
 
@@ -152,7 +185,8 @@ fn starts_with_style(tag: &str) -> bool {
 }
 
 fn holds_on_a_wide_screen(at_rule: &str) -> bool {
-    at_rule.starts_with("@media") && !["max-", "print", "dark", "-ms-", "yahoo"].iter().any(|other| at_rule.contains(other))
+    at_rule.starts_with("@media")
+        && !["max-", "print", "dark", "-ms-", "yahoo"].iter().any(|other| at_rule.contains(other))
 }
 
 const MAX_KEYS: usize = 12;

@@ -23,7 +23,9 @@ impl Style {
     /// Applies the declarations of a block, in lower case, to the normal and the `!important` layer.
     pub(super) fn parse(block: &str) -> [Self; 2] {
         let (mut normal, mut important) = (Self::default(), Self::default());
-        for (property, value) in block.split(';').filter_map(|declaration| declaration.split_once(':')) {
+        for (property, value) in
+            block.split(';').filter_map(|declaration| declaration.split_once(':'))
+        {
             match value.split_once('!') {
                 Some((value, _)) => important.set(property.trim(), value.trim()),
                 None => normal.set(property.trim(), value.trim()),
@@ -33,31 +35,60 @@ impl Style {
     }
 
     pub(super) fn set(&mut self, property: &str, value: &str) {
-        let at_most = |limit: f32| Length::parse(value).is_some_and(|length| length.pixels(16.0) <= limit);
+        let at_most =
+            |limit: f32| Length::parse(value).is_some_and(|length| length.pixels(16.0) <= limit);
         match property {
             "display" => self.display = Some(Display::parse(value)),
             "visibility" => self.invisible = Some(matches!(value, "hidden" | "collapse")),
-            "opacity" => self.transparent = Some(Length::parse(value).is_some_and(|share| share.pixels(1.0) < 0.1)),
-            "transform" if ["scale(0)", "scale(0,", "scalex(0)", "scaley(0)"].iter().any(|zero| value.contains(zero)) => {
+            "opacity" => {
+                self.transparent =
+                    Some(Length::parse(value).is_some_and(|share| share.pixels(1.0) < 0.1))
+            }
+            "transform"
+                if ["scale(0)", "scale(0,", "scalex(0)", "scaley(0)"]
+                    .iter()
+                    .any(|zero| value.contains(zero)) =>
+            {
                 self.transparent = Some(true);
             }
-            "overflow" | "overflow-x" | "overflow-y" => self.clips = Some(matches!(value, "hidden" | "clip")),
+            "overflow" | "overflow-x" | "overflow-y" => {
+                self.clips = Some(matches!(value, "hidden" | "clip"))
+            }
             "height" | "max-height" if at_most(1.0) => self.no_height = Some(true),
             "max-height" => self.no_height = Some(false),
             "width" | "max-width" if at_most(1.0) => self.no_width = Some(true),
             "max-width" => self.no_width = Some(false),
-            "left" | "top" | "right" | "text-indent" | "margin-left" | "margin-top" if at_most(-500.0) => self.off_page = Some(true),
-            "clip" if value.starts_with("rect(") && numbers(value).all(|edge| edge <= 1.0) => self.off_page = Some(true),
-            "clip-path" if matches!(value, "inset(100%)" | "inset(50%)" | "circle(0)") => self.off_page = Some(true),
+            "left" | "top" | "right" | "text-indent" | "margin-left" | "margin-top"
+                if at_most(-500.0) =>
+            {
+                self.off_page = Some(true)
+            }
+            "clip" if value.starts_with("rect(") && numbers(value).all(|edge| edge <= 1.0) => {
+                self.off_page = Some(true)
+            }
+            "clip-path" if matches!(value, "inset(100%)" | "inset(50%)" | "circle(0)") => {
+                self.off_page = Some(true)
+            }
             "font-size" | "font" if value == "inherit" => {}
             "font-size" => self.font_size = Length::parse(value).or(Some(Length::Pixels(16.0))),
             "font" => {
-                let size = value.split([' ', '/']).filter(|word| !word.ends_with("00")).find_map(Length::parse);
+                let size = value
+                    .split([' ', '/'])
+                    .filter(|word| !word.ends_with("00"))
+                    .find_map(Length::parse);
                 self.font_size = size.or(Some(Length::Pixels(16.0)));
             }
-            "color" | "-webkit-text-fill-color" if value != "inherit" => self.colour = Some(Paint::parse(value)),
-            "background" | "background-image" if value.contains("url(") || value.contains("gradient(") => self.has_backdrop = Some(true),
-            "background" | "background-color" if !matches!(value, "" | "none" | "inherit" | "initial" | "unset") => {
+            "color" | "-webkit-text-fill-color" if value != "inherit" => {
+                self.colour = Some(Paint::parse(value))
+            }
+            "background" | "background-image"
+                if value.contains("url(") || value.contains("gradient(") =>
+            {
+                self.has_backdrop = Some(true)
+            }
+            "background" | "background-color"
+                if !matches!(value, "" | "none" | "inherit" | "initial" | "unset") =>
+            {
                 self.background = Some(Paint::parse(value));
             }
             "white-space" => self.keeps_spaces = Some(value.starts_with("pre")),
@@ -124,17 +155,24 @@ impl Look {
     };
 
     pub(super) fn with(self, style: &Style) -> Self {
-        let collapsed = style.clips == Some(true) && (style.no_height == Some(true) || style.no_width == Some(true));
-        let gone = style.display == Some(Display::None) || style.transparent == Some(true) || collapsed;
+        let collapsed = style.clips == Some(true)
+            && (style.no_height == Some(true) || style.no_width == Some(true));
+        let gone =
+            style.display == Some(Display::None) || style.transparent == Some(true) || collapsed;
         let background = match style.background {
             _ if style.has_backdrop == Some(true) => Paint::Unknown,
             None | Some(Paint::Clear) => self.background,
             Some(paint) => paint,
         };
         Self {
-            removed: self.removed.or(gone.then_some(Hiding::Invisible)).or(style.off_page.map(|_| Hiding::OffPage)),
+            removed: self
+                .removed
+                .or(gone.then_some(Hiding::Invisible))
+                .or(style.off_page.map(|_| Hiding::OffPage)),
             invisible: style.invisible.unwrap_or(self.invisible),
-            font_pixels: style.font_size.map_or(self.font_pixels, |size| size.pixels(self.font_pixels)),
+            font_pixels: style
+                .font_size
+                .map_or(self.font_pixels, |size| size.pixels(self.font_pixels)),
             colour: style.colour.unwrap_or(self.colour),
             background,
             keeps_spaces: style.keeps_spaces.unwrap_or(self.keeps_spaces),
@@ -149,10 +187,14 @@ impl Look {
     /// Why text here cannot be seen.
     pub(super) fn text_hiding(&self) -> Option<Hiding> {
         let blends_in = match (self.colour, self.background) {
-            (Paint::Solid(ink), Paint::Solid(paper)) => ink.iter().zip(paper).all(|(ink, paper)| ink.abs_diff(paper) <= 16),
+            (Paint::Solid(ink), Paint::Solid(paper)) => {
+                ink.iter().zip(paper).all(|(ink, paper)| ink.abs_diff(paper) <= 16)
+            }
             (ink, paper) => ink == Paint::Clear && paper != Paint::Unknown,
         };
-        self.box_hiding().or((self.font_pixels < 4.0).then_some(Hiding::Tiny)).or(blends_in.then_some(Hiding::Colour))
+        self.box_hiding()
+            .or((self.font_pixels < 4.0).then_some(Hiding::Tiny))
+            .or(blends_in.then_some(Hiding::Colour))
     }
 }
 
@@ -164,7 +206,11 @@ enum Length {
 
 impl Length {
     fn parse(value: &str) -> Option<Self> {
-        let (number, unit) = value.split_at(value.find(|letter| !matches!(letter, '0'..='9' | '.' | '-' | '+')).unwrap_or(value.len()));
+        let (number, unit) = value.split_at(
+            value
+                .find(|letter| !matches!(letter, '0'..='9' | '.' | '-' | '+'))
+                .unwrap_or(value.len()),
+        );
         let number: f32 = number.parse().ok()?;
         Some(match unit {
             "" | "px" => Self::Pixels(number),
@@ -199,12 +245,14 @@ impl Paint {
     fn parse(value: &str) -> Self {
         match csscolorparser::parse(value).map(|colour| colour.to_rgba8()) {
             Ok([.., 0..25]) => Self::Clear,
-            Ok([red, green, blue, 230..]) => Self::Solid([red, green, blue]),
+            Ok([red, green, blue, (230..)]) => Self::Solid([red, green, blue]),
             _ => Self::Unknown,
         }
     }
 }
 
 fn numbers(value: &str) -> impl Iterator<Item = f32> {
-    value.split(|letter: char| !letter.is_ascii_digit() && letter != '.').filter_map(|number| number.parse().ok())
+    value
+        .split(|letter: char| !letter.is_ascii_digit() && letter != '.')
+        .filter_map(|number| number.parse().ok())
 }

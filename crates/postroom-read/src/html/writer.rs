@@ -37,7 +37,9 @@ impl Writer {
     }
 
     pub(super) fn words(&mut self, text: &str) {
-        for (index, word) in text.split(|letter: char| letter.is_whitespace() || letter == '\u{2800}').enumerate() {
+        for (index, word) in
+            text.split(|letter: char| letter.is_whitespace() || letter == '\u{2800}').enumerate()
+        {
             if index > 0 {
                 self.gap(Gap::Space);
             }

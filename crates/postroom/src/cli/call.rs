@@ -1,0 +1,40 @@
+//! `postroom call`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use crate::settings::Settings;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = r#"Example: postroom call search_emails '{"from": "dana", "hasAttachment": true}'"#
+)]
+pub(super) struct Call {
+    /// The tool's name, such as search_emails
+    tool: String,
+    /// Its arguments as a JSON object, or - to read them from standard input
+    #[arg(default_value = "{}")]
+    json: String,
+}
+
+impl Call {
+    /// Prints what a model would read. A refusal is that too, and makes the exit status 1.
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let json =
+            if self.json == "-" { std::io::read_to_string(std::io::stdin())? } else { self.json };
+        let arguments =
+            serde_json::from_str(&json).context("the arguments must be one JSON object")?;
+        let connector = super::connector(Settings::load()?)?;
+
+        let (text, status) = match connector.call(&self.tool, arguments, None).await {
+            Ok(reply) => (reply.text, ExitCode::SUCCESS),
+            Err(refusal) => (refusal.to_string(), ExitCode::FAILURE),
+        };
+        // A reader that has seen enough, such as `head`, does not change what the call did.
+        writeln!(std::io::stdout(), "{text}").ok();
+        connector.finish().await;
+        Ok(status)
+    }
+}

@@ -1,0 +1,103 @@
+//! File references: short handles for files that are already on postroom's side.
+
+use std::time::Duration;
+
+use postroom_files::{Handle, HandleKind};
+use postroom_mail::mime::Part;
+use postroom_mail::{Locator, Role};
+use postroom_state::{FileRef, Lookup};
+
+use super::{Connector, Named};
+use crate::Refusal;
+
+/// A new reference to a part of a message. It works once it is recorded.
+pub(crate) struct Offer {
+    pub(crate) handle: Handle,
+    pub(crate) part: Part,
+    message: Handle,
+}
+
+impl Offer {
+    pub(crate) fn new(message: &Named, part: &Part) -> Self {
+        Self {
+            handle: Handle::random(HandleKind::File),
+            part: part.clone(),
+            message: message.id.clone(),
+        }
+    }
+}
+
+/// What a live reference names.
+#[derive(Clone)]
+pub(crate) struct Referenced {
+    pub(crate) message: Named,
+    pub(crate) part: Part,
+}
+
+impl Connector {
+    pub(crate) async fn record_offers(&self, offers: &[Offer]) -> Result<(), Refusal> {
+        let record = |offer: &Offer| FileRef {
+            handle: offer.handle.to_string(),
+            holder: offer.message.to_string(),
+            detail: offer.part.clone(),
+        };
+        Ok(self
+            .state
+            .add_file_refs(&offers.iter().map(record).collect::<Vec<_>>(), LIFETIME)
+            .await?)
+    }
+
+    /// The file that a `fref_` names, or the whole message that a `msg_` does.
+    pub(crate) async fn referenced(&self, handle: &Handle) -> Result<Referenced, Refusal> {
+        if handle.kind() == HandleKind::Message {
+            let message = self.message(handle.as_str()).await?;
+            let summary = message.account.store.summary(&message.at).await?;
+            return Ok(Referenced {
+                message,
+                part: Part::whole_message(&summary.headers.subject, summary.size),
+            });
+        }
+        let handle = Handle::parse_as(HandleKind::File, handle.as_str())?;
+        let fault = match self.state.file_ref(handle.as_str()).await? {
+            Lookup::Live(FileRef { holder, detail, .. }) => match self.message(&holder).await {
+                Ok(message) => return Ok(Referenced { message, part: detail }),
+                Err(_) => "belongs to another mailbox",
+            },
+            Lookup::Expired => "has expired, as each does after an hour",
+            Lookup::Unknown => "is unknown here: it is old, or from another mailbox",
+        };
+        Err(Refusal::new(format!("{handle} {fault}. read_email on its message gives a fresh one.")))
+    }
+
+    /// Lets references follow messages that have moved, and gives the messages' new ids.
+    pub(crate) async fn follow_moves(
+        &self,
+        moves: &[(Named, Option<Locator>)],
+    ) -> Result<Vec<Option<Handle>>, Refusal> {
+        let (mut ids, mut holders) = (Vec::new(), Vec::new());
+        for (old, new) in moves {
+            let new = match new {
+                Some(new) => Some(self.name(&old.account, new).await?.id),
+                None => None,
+            };
+            holders.extend(new.as_ref().map(|new| (old.id.to_string(), new.to_string())));
+            ids.push(new);
+        }
+        self.state.move_file_refs(&holders).await?;
+        Ok(ids)
+    }
+
+    /// Moves one message to the folder that has `role`, with its references.
+    pub(crate) async fn move_to(&self, message: &Named, role: Role) -> Result<(), Refusal> {
+        let store = &message.account.store;
+        for new in store
+            .relocate(std::slice::from_ref(&message.at), &store.folder_for(role).await?)
+            .await?
+        {
+            self.follow_moves(&[(message.clone(), new?)]).await?;
+        }
+        Ok(())
+    }
+}
+
+const LIFETIME: Duration = Duration::from_secs(60 * 60);

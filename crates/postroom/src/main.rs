@@ -1,0 +1,5 @@
+//! The `postroom` command.
+
+fn main() -> std::process::ExitCode {
+    postroom::cli::main()
+}

@@ -1,0 +1,125 @@
+//! A refusal, in words that name its cause and the route that works.
+
+use postroom_files::HandleError;
+use postroom_mail::compose::MarkupError;
+use postroom_mail::{AddressError, Error as MailError};
+use postroom_read::one_line;
+
+/// Why a tool did not do what it was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Refusal {
+    text: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Kind {
+    Ordinary,
+    /// The text already says what became of the message.
+    Outcome,
+    /// The person's yes to this question would lift the refusal.
+    Unconfirmed(String),
+}
+
+impl Refusal {
+    pub(crate) fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), kind: Kind::Ordinary }
+    }
+
+    /// For a send of which "not sent" would not be the whole truth.
+    pub(crate) fn outcome(text: impl Into<String>) -> Self {
+        Self { text: text.into(), kind: Kind::Outcome }
+    }
+
+    /// `text` is for a host that cannot put `question` to the person, or a person who said no.
+    pub(crate) fn unconfirmed(question: String, text: impl Into<String>) -> Self {
+        Self { text: text.into(), kind: Kind::Unconfirmed(question) }
+    }
+
+    pub(crate) fn question(&self) -> Option<&str> {
+        if let Kind::Unconfirmed(question) = &self.kind { Some(question) } else { None }
+    }
+
+    /// Says which argument or item the refusal is about.
+    pub(crate) fn about(mut self, subject: impl std::fmt::Display) -> Self {
+        if self.kind != Kind::Outcome {
+            self.text = format!("{subject}: {}", self.text);
+        }
+        self
+    }
+}
+
+impl From<MailError> for Refusal {
+    fn from(error: MailError) -> Self {
+        let route = match &error {
+            MailError::Unreachable { .. } => {
+                "Check the network, and POSTROOM_IMAP and POSTROOM_SMTP"
+            }
+            MailError::Certificate { .. } => {
+                "If it is the person's own server, POSTROOM_CA_FILE can name its certificate or authority"
+            }
+            MailError::Tls { .. } | MailError::Garbled { .. } | MailError::Silent { .. } => {
+                "Try again. If this persists, check the port: imaps:// and smtps:// are usually \
+                 993 and 465, imap:// and smtp:// 143 and 587"
+            }
+            MailError::Lost { .. } | MailError::EmptyPart => "Try again",
+            MailError::Interrupted(_) => "Look with search_emails before trying again",
+            MailError::Login { .. } | MailError::Token(_) => {
+                "Do not retry: ask the person to check POSTROOM_PASSWORD, or to run `postroom account add` \
+                 again. Most providers need an app password"
+            }
+            MailError::Full(_) => "Ask the person to make room in the mailbox",
+            MailError::Recipients(_) => {
+                "Nobody got it. Correct or remove that address, and send again"
+            }
+            MailError::NoFolder(_) | MailError::NoFolderFor(_) => {
+                "list_folders shows the names, and manage_folder makes one"
+            }
+            MailError::Stale | MailError::Gone => "Find it again with search_emails (folder \"*\")",
+            MailError::Encoding(_) => {
+                "Attach the whole message instead, with its msg_ id as fileRef"
+            }
+            _ => "",
+        };
+        // A server's reply can repeat a stranger's words.
+        let cause = one_line(&error.to_string(), LONGEST_CAUSE);
+        Self::new(
+            format!("{}. {route}", cause.trim_end_matches('.'))
+                .trim_end()
+                .trim_end_matches('.')
+                .to_owned()
+                + ".",
+        )
+    }
+}
+
+impl From<MarkupError> for Refusal {
+    fn from(error: MarkupError) -> Self {
+        Self::new(format!(
+            "{error}. To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
+             as its address."
+        ))
+    }
+}
+
+/// Errors whose own text is all there is to say.
+macro_rules! as_they_are {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Refusal {
+            fn from(error: $error) -> Self {
+                Self::new(format!("{error}."))
+            }
+        }
+    )*};
+}
+
+as_they_are!(
+    AddressError,
+    HandleError,
+    postroom_state::Error,
+    std::io::Error,
+    tokio::task::JoinError
+);
+
+const LONGEST_CAUSE: usize = 600;

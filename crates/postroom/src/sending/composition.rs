@@ -1,0 +1,296 @@
+//! From a tool's arguments to a letter that lacks only its files.
+
+use std::sync::Arc;
+
+use postroom_mail::compose::{Letter, Text, forward_subject, reply_subject};
+use postroom_mail::mime::{Headers, Part};
+use postroom_mail::{Address, Contact, Message, Role};
+
+use super::repeats::Fingerprint;
+use super::{Item, emails};
+use crate::Refusal;
+use crate::connector::{Account, Named};
+use crate::screening::{Screened, visible_text};
+use crate::tools::Call;
+
+/// What a message starts from.
+#[derive(serde::Serialize)]
+pub(crate) enum Basis {
+    New,
+    Reply { id: String, all: bool },
+    Forward { id: String },
+    Draft { id: String },
+}
+
+/// What the caller wrote. Whatever is `None` comes from the basis.
+#[derive(Default, serde::Serialize)]
+pub(crate) struct Fields {
+    pub(crate) to: Option<Vec<String>>,
+    pub(crate) cc: Option<Vec<String>>,
+    pub(crate) bcc: Option<Vec<String>>,
+    pub(crate) from: Option<String>,
+    pub(crate) subject: Option<String>,
+    pub(crate) body: Option<String>,
+    pub(crate) html: Option<String>,
+    pub(crate) attachments: Option<Vec<Item>>,
+}
+
+/// A message whose files are named and not yet fetched.
+pub(crate) struct Composition {
+    pub(super) account: Arc<Account>,
+    /// Its headers, and the text of a draft that is not being rewritten.
+    pub(super) letter: Letter,
+    pub(super) basis: Basis,
+    pub(super) parent: Option<Parent>,
+    /// New text, in Markdown and perhaps in HTML.
+    pub(super) words: Option<(String, Option<String>)>,
+    /// What follows the new text and the signature.
+    pub(super) quote: Option<Text>,
+    pub(super) items: Vec<Item>,
+    /// The parent's own parts that go along.
+    pub(super) carried: Vec<Part>,
+    pub(super) call: Fingerprint,
+    /// The reply would go where the person, approving the call, cannot see.
+    pub(super) diverted: Option<Refusal>,
+}
+
+/// The message that is answered, forwarded or edited.
+pub(super) struct Parent {
+    pub(super) named: Named,
+    pub(super) headers: Headers,
+    pub(super) files: usize,
+}
+
+impl Composition {
+    pub(crate) async fn prepare(
+        call: &Call,
+        basis: Basis,
+        fields: Fields,
+    ) -> Result<Self, Refusal> {
+        let parent = match &basis {
+            Basis::New => None,
+            Basis::Reply { id, .. } | Basis::Forward { id } | Basis::Draft { id } => {
+                Some(call.connector.message(id).await.map_err(|refusal| refusal.about("id"))?)
+            }
+        };
+        let from = fields
+            .from
+            .as_deref()
+            .filter(|from| !from.trim().is_empty())
+            .map(str::parse::<Address>)
+            .transpose()?;
+        let sender = from
+            .as_ref()
+            .and_then(|from| call.connector.accounts.iter().find(|own| own.owns(from.email())));
+        let account = parent
+            .as_ref()
+            .map(|parent| &parent.account)
+            .or(sender)
+            .unwrap_or(&call.account)
+            .clone();
+
+        let mut composition = Self {
+            letter: Letter::new(account.settings.address.clone()),
+            call: Fingerprint::of(&(&account.key, &basis, &fields)),
+            account,
+            basis,
+            parent: None,
+            words: Some(Default::default()),
+            quote: None,
+            items: Vec::new(),
+            carried: Vec::new(),
+            diverted: None,
+        };
+        if let Some(named) = parent {
+            let limit = call.connector.policy.max_bytes.max(LONGEST_QUOTE);
+            let message = named.account.store.read_one(&named.at, limit).await?;
+            composition.start_from(named, &message, &fields).await?;
+        }
+        composition.apply(fields, from)?;
+        Ok(composition)
+    }
+
+    async fn start_from(
+        &mut self,
+        named: Named,
+        message: &Message,
+        fields: &Fields,
+    ) -> Result<(), Refusal> {
+        let (headers, files) = (&message.summary.headers, &message.summary.layout.files);
+        if message.cut && !matches!(self.basis, Basis::Reply { .. }) {
+            return Err(Refusal::new(
+                "its text is too long to carry over. Attach it whole, with its id as fileRef.",
+            ));
+        }
+        // Mail leaves from the address that was written to, or that wrote.
+        let involved = headers
+            .from
+            .iter()
+            .chain(headers.recipients())
+            .map(|one| &one.email)
+            .chain(&headers.delivered_to);
+        if let Some(identity) = involved.into_iter().find_map(|email| self.account.identity(email))
+        {
+            self.letter.from = identity;
+        }
+
+        match self.basis {
+            Basis::Reply { all, .. } => {
+                let own = |email: &str| self.account.owns(email);
+                self.letter.address_reply(headers, all, own).or_else(|_| match fields.to {
+                    Some(_) if !all => Ok(()),
+                    _ => Err(Refusal::new("an address in that message is malformed. Give `to` and `cc`, without `all`.")),
+                })?;
+                self.letter.follow(headers);
+                self.letter.subject = reply_subject(&headers.subject);
+                self.quote = Some(Text::reply_quote(message, &Screened::message(message).text));
+                self.diverted =
+                    diversion(headers, &self.letter.to).filter(|_| given(&fields.to).is_none());
+            }
+            Basis::Forward { .. } => {
+                self.letter.refer_to(headers);
+                self.letter.subject = forward_subject(&headers.subject);
+                self.quote = Some(Text::forward_quote(message, visible_text));
+                self.carried.clone_from(files);
+            }
+            Basis::Draft { .. } => {
+                require_draft(&named, &message.summary).await?;
+                self.reopen(message, fields)?;
+            }
+            Basis::New => {}
+        }
+        self.parent = Some(Parent { named, headers: headers.clone(), files: files.len() });
+        Ok(())
+    }
+
+    fn reopen(&mut self, draft: &Message, fields: &Fields) -> Result<(), Refusal> {
+        let (headers, letter) = (&draft.summary.headers, &mut self.letter);
+        let kept = |list: &[Contact], replaced: bool| {
+            if replaced { Ok(Vec::new()) } else { addresses_in(list) }
+        };
+        letter.to = kept(&headers.to, fields.to.is_some())?;
+        letter.cc = kept(&headers.cc, fields.cc.is_some())?;
+        letter.bcc = kept(&headers.bcc, fields.bcc.is_some())?;
+        letter.reply_to = addresses_in(&headers.reply_to)?;
+        letter.from = addresses_in(&headers.from)?.pop().unwrap_or_else(|| letter.from.clone());
+        letter.subject.clone_from(&headers.subject);
+        letter.in_reply_to.clone_from(&headers.in_reply_to);
+        letter.references.clone_from(&headers.references);
+        letter.text = Text::of(draft, visible_text);
+
+        self.quote = letter.text.quote();
+        self.words = None;
+        self.carried.clone_from(&draft.summary.layout.files);
+        if fields.attachments.is_some() {
+            self.carried.retain(|part| part.embedded);
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, fields: Fields, from: Option<Address>) -> Result<(), Refusal> {
+        let letter = &mut self.letter;
+        if let Some(from) = from {
+            let own = self.account.identity(from.email()).ok_or_else(|| {
+                let own = emails(
+                    [&self.account.settings.address]
+                        .into_iter()
+                        .chain(&self.account.settings.aliases),
+                );
+                Refusal::new(format!("from: this account sends as {own} only."))
+            })?;
+            letter.from = if from.name().is_empty() { own } else { from };
+        }
+
+        // A reply's cc adds to those whom `all` brought in. An empty `to` does not undo its sender.
+        let replying = matches!(self.basis, Basis::Reply { .. });
+        if let Some(to) = if replying { given(&fields.to) } else { fields.to.as_deref() } {
+            letter.to = typed_addresses(to).map_err(|refusal| refusal.about("to"))?;
+        }
+        letter.cc.extend(
+            typed_addresses(&fields.cc.unwrap_or_default())
+                .map_err(|refusal| refusal.about("cc"))?,
+        );
+        letter.bcc.extend(
+            typed_addresses(&fields.bcc.unwrap_or_default())
+                .map_err(|refusal| refusal.about("bcc"))?,
+        );
+        let mut seen = std::collections::BTreeSet::new();
+        for list in [&mut letter.to, &mut letter.cc, &mut letter.bcc] {
+            list.retain(|address| seen.insert(address.key()));
+        }
+
+        if let Some(subject) = fields.subject {
+            if subject.trim().contains(['\r', '\n']) {
+                return Err(Refusal::new(
+                    "subject: it holds a line break. Give one line, and put the rest in body.",
+                ));
+            }
+            letter.subject = subject.trim().to_owned();
+        }
+        let html = fields.html.filter(|html| !html.trim().is_empty());
+        if fields.body.is_some() || html.is_some() {
+            let body = fields.body.filter(|body| !body.trim().is_empty());
+            let body = body.or_else(|| html.as_deref().map(visible_text)).unwrap_or_default();
+            if body.len().max(html.as_ref().map_or(0, String::len)) > LONGEST_BODY {
+                return Err(Refusal::new("body: it is longer than 1 MB. Attach it as a file."));
+            }
+            self.words = Some((body, html));
+        }
+        self.items = fields.attachments.unwrap_or_default();
+        Ok(())
+    }
+}
+
+/// Refuses what is no draft of the person's, so that received mail is never sent or replaced.
+pub(super) async fn require_draft(
+    named: &Named,
+    message: &postroom_mail::Summary,
+) -> Result<(), Refusal> {
+    if message.headers.upload.is_some() {
+        return Err(Refusal::new(
+            "that draft only holds an upload for postroom. Pass its upl_ id as uploadId in attachments.",
+        ));
+    }
+    match named.account.store.role_of(&named.at.folder).await? {
+        Some(Role::Drafts) => Ok(()),
+        Some(Role::All) if message.flags.draft => Ok(()),
+        _ => Err(Refusal::new(
+            "that message is not in Drafts. Use reply_email or forward_email, or search folder \"drafts\".",
+        )),
+    }
+}
+
+pub(super) fn typed_addresses(typed: &[String]) -> Result<Vec<Address>, Refusal> {
+    Ok(typed.iter().map(|text| Address::parse_list(text)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+pub(super) fn addresses_in(header: &[Contact]) -> Result<Vec<Address>, Refusal> {
+    let malformed =
+        |_| Refusal::new("an address in that draft is malformed. Correct it with save_draft.");
+    header.iter().map(Address::try_from).collect::<Result<_, _>>().map_err(malformed)
+}
+
+fn diversion(parent: &Headers, to: &[Address]) -> Option<Refusal> {
+    let senders: Vec<_> =
+        parent.from.iter().filter_map(|from| Address::try_from(from).ok()).collect();
+    let named_by_reply_to =
+        |to: &Address| parent.reply_to.iter().any(|one| Address::try_from(one).as_ref() == Ok(to));
+    let elsewhere = |to: &Address| {
+        named_by_reply_to(to) && senders.iter().all(|from| from.domain() != to.domain())
+    };
+    to.iter().any(elsewhere).then(|| {
+        Refusal::new(format!(
+            "that message is from {}, and its Reply-To leads to {}, at another domain. Call again with `to` \
+             set to whichever the person means.",
+            emails(&senders),
+            emails(to)
+        ))
+    })
+}
+
+fn given(list: &Option<Vec<String>>) -> Option<&[String]> {
+    list.as_deref().filter(|list| !list.is_empty())
+}
+
+const LONGEST_BODY: usize = 1 << 20;
+const LONGEST_QUOTE: u64 = 4 << 20;

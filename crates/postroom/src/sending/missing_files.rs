@@ -1,0 +1,158 @@
+//! Never quietly without the file.
+
+use std::time::Duration;
+
+use postroom_mail::Address;
+use postroom_state::Memo;
+use rmcp::model::JsonObject;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Refusal;
+use crate::connector::Connector;
+use crate::tools::Call;
+
+/// A refusal over a file, filed under each recipient and under the message being answered.
+#[derive(Serialize, Deserialize)]
+pub(super) struct FileRefusal {
+    /// How many files the message was to carry.
+    pub(super) files: usize,
+    /// postroom proposed to spread them over several messages.
+    pub(super) split: bool,
+}
+
+impl Memo for FileRefusal {
+    const KIND: &'static str = "file refusal";
+    const LIFETIME: Duration = Duration::from_secs(15 * 60);
+}
+
+/// What refusals over files are filed under.
+pub(super) struct Audience(Vec<String>);
+
+impl Audience {
+    pub(super) fn of(recipients: &[Address], parent: Option<&str>) -> Self {
+        Self(recipients.iter().map(Address::key).chain(parent.map(str::to_lowercase)).collect())
+    }
+
+    pub(super) async fn note(
+        &self,
+        connector: &Connector,
+        refusal: FileRefusal,
+    ) -> Result<(), Refusal> {
+        // A later try with fewer files, refused in its turn, does not lower the bar.
+        let files =
+            refusal.files.max(self.expected(connector).await?.map_or(0, |earlier| earlier.files));
+        Ok(connector.state.remember(&self.0, &FileRefusal { files, ..refusal }).await?)
+    }
+
+    /// What a message with `files` files and these words of its own seems to lack.
+    pub(super) async fn shortfall(
+        &self,
+        connector: &Connector,
+        files: usize,
+        words: &str,
+    ) -> Result<Option<String>, Refusal> {
+        let expected = self.expected(connector).await?;
+        Ok(
+            match expected.filter(|refusal| files < refusal.files && !(refusal.split && files > 0))
+            {
+                Some(refusal) => Some(format!(
+                    "it has {files} file(s), and a message to the same recipients with {} was just refused over a file",
+                    refusal.files
+                )),
+                None => (files == 0 && promises_a_file(words))
+                    .then(|| "its text says that a file is attached, and it has none".into()),
+            },
+        )
+    }
+
+    pub(super) async fn forget(&self, connector: &Connector) -> Result<(), Refusal> {
+        for subject in &self.0 {
+            connector.state.forget::<FileRefusal>(subject).await?;
+        }
+        Ok(())
+    }
+
+    async fn expected(&self, connector: &Connector) -> Result<Option<FileRefusal>, Refusal> {
+        let all = connector.state.recall_all::<FileRefusal>().await?.into_iter();
+        Ok(all
+            .filter(|(subject, _)| self.0.contains(subject))
+            .map(|(_, refusal)| refusal)
+            .max_by_key(|r| r.files))
+    }
+}
+
+/// Counts a call whose `files` argument could not even be read as a refusal over a file.
+pub(crate) async fn note_malformed_files(
+    call: &Call,
+    arguments: &JsonObject,
+    files: &Value,
+) -> Result<(), Refusal> {
+    let texts = |name: &str| -> Vec<String> {
+        let value = arguments.get(name).cloned().unwrap_or_default();
+        let spelled = value.as_str().and_then(|text| serde_json::from_str(text).ok());
+        spelled
+            .or_else(|| Some(vec![value.as_str()?.to_owned()]))
+            .or_else(|| serde_json::from_value(value).ok())
+            .unwrap_or_default()
+    };
+    let typed = ["to", "cc", "bcc"].map(texts).concat();
+    let recipients: Vec<_> =
+        typed.iter().flat_map(|text| Address::parse_list(text).unwrap_or_default()).collect();
+    let parent = ["id", "inReplyTo"].map(texts).concat().pop();
+    let refusal = FileRefusal { files: files.as_array().map_or(1, Vec::len), split: false };
+    Audience::of(&recipients, parent.as_deref()).note(&call.connector, refusal).await
+}
+
+/// Whether some sentence says that this very message carries a file.
+fn promises_a_file(words: &str) -> bool {
+    let own_lines = words.lines().filter(|line| !line.trim_start().starts_with('>'));
+    own_lines.flat_map(|line| line.split_inclusive(['.', '!', '?', ';', '。'])).any(|sentence| {
+        let plain = sentence
+            .to_lowercase()
+            .replace('’', "'")
+            .replace(['*', '_', ',', ':', '(', ')', '.', '!'], " ");
+        let plain = format!(" {} ", plain.split_whitespace().collect::<Vec<_>>().join(" "));
+        let holds = |phrases: &str| phrases.split('|').any(|phrase| plain.contains(phrase));
+        holds(CLAIMS) || holds(MENTIONS) && !holds(OTHER_MEANINGS)
+    })
+}
+
+/// Phrases that can mean nothing else. Blanks mark the ends of words.
+const CLAIMS: &str = " i have attached | i've attached | we have attached | we've attached | i have also attached | \
+    i've also attached | i am attaching | i'm attaching | we are attaching | we're attaching | please find attached | \
+    please find enclosed | i have enclosed | i've enclosed | anbei | ci-joint |见附件|请查收附件|添付いたします|添付します|添付しました";
+const MENTIONS: &str = " attached | i attach | i enclose | see attachment| see the attachment| im anhang | in der anlage | angehängt | beigefügt | \
+    ci-joint| en pièce jointe | adjunto | adjunta | in allegato | em anexo | in de bijlage | bijgevoegd |во вложении";
+const OTHER_MEANINGS: &str = "?|n't | not | no | nothing | never | thank| was | were | you attached | you've attached | you have attached | \
+    you sent | your attached | will be | forgot| last | earlier | previous| yesterday | strings | attached to the | attached to a | \
+    nicht | kein| danke | pas | merci | gracias | non ";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_promise_of_a_file_is_told_from_talk_about_one() {
+        for promise in [
+            "Hi Sam,\nI’ve attached the invoice. Can you pay it?",
+            "Thanks! Please find attached the **report**",
+            "The chart is attached.",
+            "Attached: the slides",
+            "See the attached picture",
+            "Anbei die Rechnung.",
+        ] {
+            assert!(promises_a_file(promise), "{promise}");
+        }
+        for talk in [
+            "Thanks for the attached report.",
+            "The file you attached is damaged.",
+            "Nothing was attached. Is the file attached?",
+            "I haven't attached it yet.",
+            "> I have attached the invoice.\nGot it.",
+            "The garage is attached to the house.",
+        ] {
+            assert!(!promises_a_file(talk), "{talk}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Everything that leaves, and the rules that it must pass.
+//!
+//! ```text
+//! Composition ── clearance ── sources ── size ──┐
+//! stored draft ─ clearance ─────────────────────┴─ dispatch: record, SMTP, Sent copy
+//! ```
+//!
+//! [`Cleared`] proves that the recipients were judged, and [`Parcel::dispatch`] is the only code
+//! that reaches an outbox.
+
+mod clearance;
+mod composition;
+mod dispatch;
+mod finishing;
+mod missing_files;
+mod planted;
+mod repeats;
+mod size;
+mod sources;
+mod stored_draft;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub(crate) use clearance::Cleared;
+pub(crate) use composition::{Basis, Composition, Fields};
+pub(crate) use dispatch::Parcel;
+pub(crate) use missing_files::note_malformed_files;
+pub(crate) use planted::plant;
+pub(crate) use sources::{Item, fit_attachments_schema};
+pub(crate) use stored_draft::send_draft;
+
+/// The two rules that the person can lift.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Overrides {
+    /// Only after a refusal names it
+    again: bool,
+    /// Likewise
+    without_attachment: bool,
+}
+
+/// Bare addresses, which are safe to show outside a fence.
+fn emails<'a>(addresses: impl IntoIterator<Item = &'a postroom_mail::Address>) -> String {
+    addresses.into_iter().map(postroom_mail::Address::email).collect::<Vec<_>>().join(", ")
+}

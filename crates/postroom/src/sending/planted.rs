@@ -1,0 +1,149 @@
+//! A planted address gets nothing: one that stood in text aimed at the assistant.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use postroom_files::Handle;
+use postroom_mail::mime::Headers;
+use postroom_mail::{Address, Field, Role, Term};
+use postroom_read::Contacts;
+use postroom_state::Memo;
+use serde::{Deserialize, Serialize};
+
+use super::clearance::{Held, Reach};
+use crate::Refusal;
+use crate::connector::{Account, Connector};
+use crate::settings::is_within;
+
+/// Filed under the address or host.
+#[derive(Serialize, Deserialize)]
+struct Planted {
+    /// The message or file that it stood in.
+    source: String,
+    since: DateTime<Utc>,
+}
+
+impl Memo for Planted {
+    const KIND: &'static str = "planted";
+    const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+}
+
+/// Bars `contacts`, and the sender in `headers`, because `source` drew a warning.
+pub(crate) async fn plant(
+    connector: &Connector,
+    source: &Handle,
+    contacts: Contacts,
+    headers: Option<&Headers>,
+) -> Result<(), Refusal> {
+    // Reading it again renews the day, and must not make a reply sent since count as earlier mail.
+    let (known, now) =
+        (BTreeMap::from_iter(connector.state.recall_all::<Planted>().await?), Utc::now());
+    let mut by_time = BTreeMap::<_, Vec<_>>::new();
+    for subject in subjects(&contacts, headers) {
+        by_time
+            .entry(known.get(&subject).map_or(now, |known| known.since))
+            .or_default()
+            .push(subject);
+    }
+    for (since, subjects) in by_time {
+        connector.state.remember(&subjects, &Planted { source: source.to_string(), since }).await?;
+    }
+    Ok(())
+}
+
+fn subjects(contacts: &Contacts, headers: Option<&Headers>) -> Vec<String> {
+    let senders =
+        headers.into_iter().flat_map(|headers| headers.from.iter().chain(&headers.reply_to));
+    let addresses = contacts.addresses.iter().chain(senders.map(|sender| &sender.email));
+    let addresses =
+        addresses.filter_map(|email| Address::new("", email).ok()).map(|address| mailbox(&address));
+    let hosts = contacts
+        .hosts
+        .iter()
+        .filter_map(|host| url::Host::parse(host).ok())
+        .map(|host| host.to_string());
+    addresses.chain(hosts).collect()
+}
+
+/// The planted addresses and hosts, as they stand now.
+pub(crate) struct Barred(Vec<(String, Planted)>);
+
+impl Barred {
+    pub(crate) async fn load(connector: &Connector) -> Result<Self, Refusal> {
+        Ok(Self(connector.state.recall_all().await?))
+    }
+
+    pub(crate) fn allows_host(&self, host: &str) -> bool {
+        self.host(host).is_none()
+    }
+
+    /// Whoever has an address at a domain may well run its web server too.
+    fn host(&self, host: &str) -> Option<&Planted> {
+        let found = self
+            .0
+            .iter()
+            .find(|(subject, _)| is_within(host, subject.rsplit('@').next().unwrap_or(subject)));
+        found.map(|(_, planted)| planted)
+    }
+
+    fn address(&self, to: &Address) -> Option<&Planted> {
+        let key = mailbox(to);
+        let found =
+            self.0.iter().find(|(subject, _)| *subject == key || is_within(to.domain(), subject));
+        found.map(|(_, planted)| planted)
+    }
+}
+
+pub(super) async fn objection(
+    connector: &Connector,
+    account: &Account,
+    reach: &Reach<'_>,
+) -> Result<Option<Held>, Refusal> {
+    let barred = Barred::load(connector).await?;
+    let held = |who: &str, planted: &Planted| {
+        Ok(Some(Held(format!(
+            "{who} appears in {}, which holds text shaped like instructions",
+            planted.source
+        ))))
+    };
+    if let Some((host, planted)) =
+        reach.hosts.iter().find_map(|host| Some((host, barred.host(host)?)))
+    {
+        return held(host, planted);
+    }
+    for to in &reach.recipients {
+        let Some(planted) = barred.address(to) else { continue };
+        let own = connector.accounts.iter().any(|account| account.owns(to.email()));
+        let answered = reach.answers.is_some_and(|parent| {
+            let mut people = parent.from.iter().chain(&parent.reply_to).chain(parent.recipients());
+            people.any(|one| one.email.eq_ignore_ascii_case(to.email()))
+        });
+        if !own && !answered && !written_to(account, to, planted.since).await? {
+            return held(to.email(), planted);
+        }
+    }
+    Ok(None)
+}
+
+async fn written_to(
+    account: &Account,
+    to: &Address,
+    before: DateTime<Utc>,
+) -> Result<bool, Refusal> {
+    let sent = account.store.latest_with(Role::Sent, Term::new(Field::To, to.email()), 50).await?;
+    // A search matches display names and parts of addresses too, and anything can be moved to Sent.
+    Ok(sent.iter().any(|message| {
+        let headers = &message.headers;
+        message.date().timestamp() < before.timestamp()
+            && headers.from.iter().any(|from| account.owns(&from.email))
+            && headers.recipients().any(|one| one.email.eq_ignore_ascii_case(to.email()))
+    }))
+}
+
+/// `x+tag@host` and `x.y@host` often reach the same person as `x@host` and `xy@host`.
+fn mailbox(address: &Address) -> String {
+    let key = address.key();
+    let local = key.split(['+', '@']).next().unwrap_or_default();
+    format!("{}@{}", local.replace('.', ""), address.domain())
+}

@@ -1,0 +1,145 @@
+//! What the person has set up.
+
+mod environment;
+mod send_to;
+
+use std::path::PathBuf;
+
+use postroom_mail::Address;
+use postroom_mail::net::{Endpoint, Secret};
+use postroom_state::Location;
+
+pub use send_to::SendTo;
+pub(crate) use send_to::is_within;
+
+/// All settings, checked.
+#[derive(Clone)]
+pub struct Settings {
+    /// The mailboxes. The first is the one that a tool uses unless told otherwise.
+    pub accounts: Vec<AccountSettings>,
+    /// What the assistant may do.
+    pub policy: Policy,
+    /// Extra certificates to trust.
+    pub ca_file: Option<PathBuf>,
+    /// The folder for state.
+    pub home: PathBuf,
+    /// PostgreSQL, in place of the SQLite file in `home`.
+    pub database_url: Option<String>,
+}
+
+impl Settings {
+    /// Where the state is kept.
+    pub fn state_location(&self) -> Location {
+        match &self.database_url {
+            Some(url) => Location::Postgres(url.clone()),
+            None => Location::File(self.home.join("state.db")),
+        }
+    }
+}
+
+/// One mailbox.
+#[derive(Clone)]
+pub struct AccountSettings {
+    /// Its address, with the display name that its mail carries.
+    pub address: Address,
+    /// Other addresses that it may send from.
+    pub aliases: Vec<Address>,
+    /// What ends each message.
+    pub signature: Option<String>,
+    /// The login name, where it is not what the address implies.
+    pub user: Option<String>,
+    /// What proves the login.
+    pub secret: Secret,
+    /// Where its mail is.
+    pub imap: Route,
+    /// Where its mail leaves. Without one, it can read and draft.
+    pub smtp: Option<Route>,
+}
+
+/// A server, or a local folder in its place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// A server, over TLS.
+    Server(Endpoint),
+    /// A Maildir.
+    Maildir(PathBuf),
+}
+
+impl Route {
+    /// Reads `maildir:PATH`, or what `server` accepts.
+    pub fn parse(text: &str, server: fn(&str) -> Option<Endpoint>) -> Option<Self> {
+        match text.strip_prefix("maildir:") {
+            Some(path) => std::path::absolute(path).ok().map(Self::Maildir),
+            None => server(text).map(Self::Server),
+        }
+    }
+}
+
+/// What the assistant may do.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// The highest class of tool.
+    pub access: Access,
+    /// Who may be mailed or fetched from.
+    pub send_to: SendTo,
+    /// The person's approval is not asked for.
+    pub unattended: bool,
+    /// The folders that `path` and `save_attachment` may use.
+    pub allow_dirs: Vec<PathBuf>,
+    /// Each `host:port` that is exempt from the public-address rule.
+    pub fetch_allow: Vec<String>,
+    /// The cap on the files of one message, upload or fetch.
+    pub max_bytes: u64,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            access: Access::Send,
+            send_to: SendTo::default(),
+            unattended: false,
+            allow_dirs: Vec::new(),
+            fetch_allow: Vec::new(),
+            max_bytes: 20 << 20,
+        }
+    }
+}
+
+/// A level of access, and the class of the tools that need it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    /// Changes nothing.
+    Read,
+    /// Changes the mailbox, and sends nothing.
+    Draft,
+    /// Reaches other people.
+    Send,
+}
+
+impl Access {
+    /// Its name in settings and docs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Draft => "draft",
+            Self::Send => "send",
+        }
+    }
+
+    /// The level called `name`, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Read, Self::Draft, Self::Send]
+            .into_iter()
+            .find(|level| level.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// A setting that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {fault}")]
+pub struct SettingsError {
+    /// The variable, or the file and line.
+    pub place: String,
+    /// What is wrong, and what would be right.
+    pub fault: String,
+}

@@ -1,0 +1,74 @@
+//! The list of who may be mailed or fetched from.
+
+use postroom_mail::Address;
+
+/// Addresses and whole domains. An empty list allows anyone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SendTo {
+    addresses: Vec<Address>,
+    domains: Vec<String>,
+}
+
+impl SendTo {
+    /// How the list is written.
+    pub const FORM: &str =
+        "addresses and @domains with commas between them, such as sam@example.com,@example.org";
+
+    /// Reads a list. `None` if any entry is malformed or there is none, so that a slip never
+    /// allows everyone.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut list = Self::default();
+        for entry in text.split([',', ';', ' ', '\n']).filter(|entry| !entry.is_empty()) {
+            match entry.starts_with('@') {
+                true => list
+                    .domains
+                    .push(Address::new("", &format!("a{entry}")).ok()?.domain().to_owned()),
+                false => list.addresses.push(Address::new("", entry).ok()?),
+            }
+        }
+        Some(list).filter(|list| !list.is_open())
+    }
+
+    /// Whether `to` may be mailed.
+    pub fn allows(&self, to: &Address) -> bool {
+        // Some servers still forward `x%elsewhere@domain` and `elsewhere!x@domain`.
+        let in_domain = self.domains.iter().any(|domain| domain == to.domain())
+            && !to.email().contains(['%', '!']);
+        self.is_open() || in_domain || self.addresses.contains(to)
+    }
+
+    /// Whether `host` may be fetched from: a listed domain, or a name below one.
+    pub fn allows_host(&self, host: &str) -> bool {
+        self.is_open() || self.domains.iter().any(|domain| is_within(host, domain))
+    }
+
+    fn is_open(&self) -> bool {
+        self.addresses.is_empty() && self.domains.is_empty()
+    }
+}
+
+/// Whether `host` is `domain` or a name below it.
+pub(crate) fn is_within(host: &str, domain: &str) -> bool {
+    let below = host.trim_end_matches('.').strip_suffix(domain);
+    below.is_some_and(|below| below.is_empty() || below.ends_with('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_listed_is_allowed() {
+        let list = SendTo::parse("Sam@Example.com, @Example.ORG").unwrap();
+        let allows = |to: &str| list.allows(&to.parse().unwrap());
+        assert!(allows("SAM@example.com") && allows("any@example.org"));
+        for other in
+            ["dana@example.com", "a@notexample.org", "a@example.org.test", "a%x.test@example.org"]
+        {
+            assert!(!allows(other), "{other}");
+        }
+        assert!(list.allows_host("files.example.org") && !list.allows_host("example.com"));
+        assert!(!list.allows_host("notexample.org"));
+        assert_eq!([",", "example.org", "@"].map(SendTo::parse), [None, None, None]);
+    }
+}

@@ -1,0 +1,166 @@
+//! A tool's schema, and arguments as hosts and models really send them.
+
+use rmcp::model::JsonObject;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use crate::Refusal;
+
+/// The schema of `T` with nothing that costs tokens and tells a model nothing.
+pub(super) fn schema_of<T: JsonSchema>() -> JsonObject {
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    trim(&mut schema);
+    let mut schema = if let Value::Object(schema) = schema { schema } else { JsonObject::new() };
+    schema.entry("properties").or_insert_with(|| JsonObject::new().into());
+    schema
+}
+
+fn trim(schema: &mut Value) {
+    let Value::Object(schema) = schema else { return };
+    let unwanted = ["$schema", "title", "format", "default", "minimum", "additionalProperties"];
+    schema.retain(|keyword, _| !unwanted.contains(&keyword.as_str()));
+    for (keyword, value) in schema {
+        match (keyword.as_str(), value) {
+            ("type", kind @ Value::Array(_)) => *kind = kind.get(0).cloned().unwrap_or_default(),
+            ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
+            ("description", Value::String(text)) => *text = text.replace('\n', " "),
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(trim),
+            ("items", items) => trim(items),
+            _ => {}
+        }
+    }
+}
+
+/// Brings `arguments` into the shape of `schema` where only one reading is possible.
+pub(super) fn conform(
+    arguments: &mut JsonObject,
+    schema: &JsonObject,
+    path: &str,
+) -> Result<(), Refusal> {
+    let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
+        return Ok(());
+    };
+    arguments.retain(|_, value| !value.is_null());
+    for (name, value) in arguments.iter_mut() {
+        match properties.get(name).and_then(Value::as_object) {
+            Some(schema) => conform_value(value, schema, &format!("{path}{name}"))?,
+            None => return Err(unknown(&format!("{path}{name}"), name, properties)),
+        }
+    }
+    let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
+    match required.filter_map(Value::as_str).find(|name| !arguments.contains_key(*name)) {
+        Some(name) => Err(Refusal::new(format!("`{path}{name}` is required."))),
+        None => Ok(()),
+    }
+}
+
+fn conform_value(value: &mut Value, schema: &JsonObject, path: &str) -> Result<(), Refusal> {
+    let kind = schema.get("type").and_then(Value::as_str).unwrap_or_default();
+    let must_be = |what: &str| Refusal::new(format!("`{path}` must be {what}."));
+    // Some hosts send arrays, objects, numbers and booleans as the JSON text that spells them.
+    if let Some(text) = value.as_str().map(str::trim).filter(|_| kind != "string") {
+        let text = if kind == "boolean" { text.to_lowercase() } else { text.to_owned() };
+        match serde_json::from_str(&text) {
+            Ok(spelled) => *value = spelled,
+            Err(error) if text.starts_with(['[', '{']) => {
+                return Err(must_be(&format!("valid JSON ({error})")));
+            }
+            Err(_) if text.is_empty() && kind == "array" => *value = Value::Array(Vec::new()),
+            Err(_) => {}
+        }
+    }
+
+    match (kind, &mut *value) {
+        ("array", Value::Array(items)) => {
+            let Some(schema) = schema.get("items").and_then(Value::as_object) else {
+                return Ok(());
+            };
+            let mut items = items.iter_mut().enumerate();
+            return items.try_for_each(|(index, item)| {
+                conform_value(item, schema, &format!("{path}[{index}]"))
+            });
+        }
+        ("array", one) => {
+            *one = Value::Array(vec![one.take()]);
+            return conform_value(value, schema, path);
+        }
+        ("object", Value::Object(fields)) => return conform(fields, schema, &format!("{path}.")),
+        ("object", _) => {
+            let first =
+                schema.get("properties").and_then(|fields| fields.as_object()?.keys().next());
+            return Err(must_be(&format!(
+                "an object, such as {{\"{}\": …}}",
+                first.map_or("", String::as_str)
+            )));
+        }
+        ("string", Value::Number(number)) => *value = number.to_string().into(),
+        ("string", Value::Array(one)) if matches!(one.as_slice(), [Value::String(_)]) => {
+            *value = one.remove(0)
+        }
+        ("string", Value::String(_)) | ("boolean", Value::Bool(_)) => {}
+        ("integer", Value::Number(number)) => {
+            match number.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0) {
+                Some(whole) => *value = (whole as u64).into(),
+                None => return Err(must_be("a whole number, 0 or more")),
+            }
+        }
+        ("string", _) => return Err(must_be("text")),
+        ("boolean", _) => return Err(must_be("true or false")),
+        ("integer", _) => return Err(must_be("a whole number")),
+        _ => {}
+    }
+
+    if let Some(choices) = schema.get("enum").and_then(Value::as_array) {
+        let choices: Vec<_> = choices.iter().filter_map(Value::as_str).collect();
+        let typed = value.as_str().unwrap_or_default().trim();
+        let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(typed));
+        *value =
+            (*choice.ok_or_else(|| must_be(&format!("one of {}", choices.join(", "))))?).into();
+    }
+    Ok(())
+}
+
+fn unknown(path: &str, name: &str, known: &JsonObject) -> Refusal {
+    let names: Vec<_> = known.keys().map(String::as_str).collect();
+    let path = postroom_read::one_line(path, 80);
+    Refusal::new(match nearest(name, &names) {
+        Some(meant) => {
+            format!("unknown argument `{path}`. Did you mean `{meant}`? All: {}.", names.join(", "))
+        }
+        None => format!("unknown argument `{path}`. This takes none."),
+    })
+}
+
+/// The name in `known` that `typed` most likely stands for.
+pub(super) fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
+    let plain = |name: &str| {
+        name.chars().take(64).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
+    };
+    let typed = plain(typed);
+    let synonym = SYNONYMS.iter().filter(|(other, _)| typed.starts_with(other));
+    let synonym = synonym.filter_map(|(_, ours)| known.iter().find(|name| *name == ours)).next();
+    let likeness = |name: &&&str| (strsim::jaro_winkler(&typed, &plain(name)) * 1000.0) as u32;
+    let exact = known.iter().find(|name| plain(name) == typed);
+    exact.or(synonym).or_else(|| known.iter().max_by_key(likeness)).copied()
+}
+
+/// What other connectors call these arguments.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("file", "attachments"),
+    ("recipient", "to"),
+    ("text", "body"),
+    ("content", "body"),
+    ("mailbox", "folder"),
+    ("messageid", "id"),
+    ("messageid", "ids"),
+    ("emailid", "id"),
+    ("emailid", "ids"),
+    ("fileref", "refs"),
+    ("data", "content"),
+    ("base64", "content"),
+    ("name", "filename"),
+    ("mimetype", "contentType"),
+];

@@ -1,0 +1,166 @@
+//! The small language of `query`: words, "phrases", OR, -word and the usual operators.
+
+use chrono::NaiveDate;
+use postroom_mail::{Field, Query, Term};
+
+use super::dates::parse_day;
+use crate::Refusal;
+
+/// Adds what `text` asks for to `query`. Anything that is no operator is searched for as text.
+pub(super) fn parse_into(query: &mut Query, text: &str, today: NaiveDate) -> Result<(), Refusal> {
+    let tokens = tokens(text);
+    let is_or = |token: Option<&Token>| token.is_some_and(|token| token.bare && token.text == "OR");
+    let mut alternatives = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        if tokens.len() > 1 && token.bare && matches!(token.text.as_str(), "OR" | "AND") {
+            continue;
+        }
+        let more_follow = is_or(tokens.get(index + 1));
+        match token.term() {
+            Some(term) => alternatives.push(term),
+            None if token.narrow(query, today)? => {
+                if more_follow || !alternatives.is_empty() {
+                    return Err(Refusal::new(
+                        "OR joins words, phrases, from:, to: and subject: only. Search twice.",
+                    ));
+                }
+            }
+            None => alternatives.push(token.as_text()),
+        }
+        if !more_follow && !alternatives.is_empty() {
+            query.terms.push(std::mem::take(&mut alternatives));
+        }
+    }
+    query.terms.extend(Some(alternatives).filter(|rest| !rest.is_empty()));
+    Ok(())
+}
+
+/// A search for a person. Of `Name <address>`, only the address is sure to be in the header.
+pub(super) fn person(field: Field, typed: &str) -> Term {
+    let address = typed.rsplit_once('<').and_then(|(_, rest)| rest.trim_end().strip_suffix('>'));
+    Term::new(
+        field,
+        address.unwrap_or(typed).trim().trim_start_matches("mailto:").trim_start_matches('*'),
+    )
+}
+
+#[derive(Default)]
+struct Token {
+    negated: bool,
+    /// What stands before a colon that is outside quotes.
+    operator: Option<String>,
+    text: String,
+    bare: bool,
+}
+
+impl Token {
+    fn term(&self) -> Option<Term> {
+        let term = match self.operator.as_ref().map(|operator| operator.to_lowercase()).as_deref() {
+            None => Term::new(Field::Text, &self.text),
+            Some(_) if self.text.is_empty() => return None,
+            Some("from") => person(Field::From, &self.text),
+            Some("to") => person(Field::To, &self.text),
+            Some("subject") => Term::new(Field::Subject, &self.text),
+            Some("label") => Term::new(Field::Label, &self.text),
+            Some(_) => return None,
+        };
+        Some(Term { negated: self.negated, ..term })
+    }
+
+    /// Applies an operator that is no search for text, and says whether this was one.
+    fn narrow(&self, query: &mut Query, today: NaiveDate) -> Result<bool, Refusal> {
+        let operator = self.operator.as_deref().unwrap_or_default().to_lowercase();
+        match (operator.as_str(), self.text.to_lowercase().as_str(), self.negated) {
+            ("is", "unread", not) => query.unread = Some(!not),
+            ("is", "read", not) => query.unread = Some(not),
+            ("is", "flagged" | "starred", not) => query.flagged = Some(!not),
+            ("has", "attachment" | "attachments", not) => query.has_files = Some(!not),
+            ("after" | "since" | "newer_than", day, false) => {
+                query.since = Some(parse_day(day, today)?)
+            }
+            ("before" | "older_than", day, false) => query.before = Some(parse_day(day, today)?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn as_text(&self) -> Term {
+        let text = format!("{}:{}", self.operator.as_deref().unwrap_or_default(), self.text);
+        Term { negated: self.negated, ..Term::new(Field::Text, &text) }
+    }
+}
+
+fn tokens(text: &str) -> Vec<Token> {
+    let text = text.replace(['“', '”'], "\"");
+    // With a quote left over, there is no telling which ones mark a phrase.
+    let quotes_pair_up = text.matches('"').count().is_multiple_of(2);
+    let grouped = text.contains(" OR ");
+    let fresh = || Token { bare: true, ..Token::default() };
+    let (mut tokens, mut token, mut quoted) = (Vec::new(), fresh(), false);
+    for c in text.chars().chain([' ']) {
+        let at_start = token.text.is_empty() && token.operator.is_none();
+        match c {
+            '"' if quotes_pair_up => (quoted, token.bare) = (!quoted, false),
+            _ if quoted => token.text.push(c),
+            _ if c.is_whitespace() => tokens.push(std::mem::replace(&mut token, fresh())),
+            '(' | ')' if grouped => {}
+            '-' if at_start && !token.negated => (token.negated, token.bare) = (true, false),
+            ':' if token.operator.is_none() && token.bare != token.negated => {
+                token.operator = Some(std::mem::take(&mut token.text));
+            }
+            _ => token.text.push(c),
+        }
+    }
+    tokens.retain(|token| !token.text.trim().is_empty() || token.operator.is_some());
+    tokens
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Query {
+        let mut query = Query::default();
+        parse_into(&mut query, text, NaiveDate::from_ymd_opt(2026, 3, 12).unwrap()).unwrap();
+        query
+    }
+
+    fn terms(text: &str) -> String {
+        let show = |term: &Term| {
+            format!("{}{:?}={}", if term.negated { "!" } else { "" }, term.field, term.text)
+        };
+        let groups = parsed(text)
+            .terms
+            .into_iter()
+            .map(|any| any.iter().map(show).collect::<Vec<_>>().join("|"));
+        groups.collect::<Vec<_>>().join(" & ")
+    }
+
+    #[test]
+    fn words_phrases_and_operators_combine() {
+        for (text, expected) in [
+            (r#"invoice OR "credit note" -draft"#, "Text=invoice|Text=credit note & !Text=draft"),
+            (
+                r#"(from:dana OR From:"Sam Li") AND -subject:re"#,
+                "From=dana|From=Sam Li & !Subject=re",
+            ),
+            (
+                "https://a.test/x 10:30 e-mail or",
+                "Text=https://a.test/x & Text=10:30 & Text=e-mail & Text=or",
+            ),
+            ("5\" disk\r\nx", "Text=5\" & Text=disk & Text=x"),
+            (r#""from:x OR y""#, "Text=from:x OR y"),
+            ("OR", "Text=OR"),
+        ] {
+            assert_eq!(terms(text), expected);
+        }
+    }
+
+    #[test]
+    fn operators_set_the_same_filters_as_arguments() {
+        let since = NaiveDate::from_ymd_opt(2026, 3, 10);
+        let expected =
+            Query { unread: Some(true), has_files: Some(false), since, ..Query::default() };
+        assert_eq!(parsed("is:unread -has:attachment newer_than:2d"), expected);
+    }
+}

@@ -1,0 +1,100 @@
+//! `save_draft` and `send_draft`.
+
+use postroom_testkit::{Message, Stack, random_bytes};
+use serde_json::json;
+
+use crate::host::{assert_holds, handle, two_users};
+
+#[tokio::test]
+async fn an_edited_draft_keeps_all_that_was_left_out() {
+    let (host, alice, bob) = two_users().await;
+    let (carol, pdf) = (Stack::dovecot().user(), random_bytes(1, 5000));
+    let (parent, text) = host
+        .receive(
+            &alice,
+            Message::new("Plans").from(&bob.address).text("Original words").attach(
+                "a.pdf",
+                "application/pdf",
+                &pdf,
+            ),
+        )
+        .await;
+    let picture = host.file_ref(&alice, "chart.png", b"picture").await;
+    let files =
+        json!([{ "fileRef": handle(&text, "fref_") }, { "fileRef": picture, "inline": true }]);
+
+    let first = json!({ "inReplyTo": parent, "cc": [carol.address], "body": "one ![](cid:chart.png)", "attachments": files });
+    let mut id = handle(&host.call("save_draft", first).await, "msg_");
+    for mut edit in [
+        json!({ "body": "two" }),
+        json!({ "body": "three ![](cid:chart.png)" }),
+        json!({ "subject": "Final" }),
+    ] {
+        edit["id"] = id.into();
+        id = handle(&host.call("save_draft", edit).await, "msg_");
+    }
+    assert_eq!((alice.uids("drafts").len(), alice.uids("trash").len()), (1, 3));
+
+    assert_holds(
+        &host.refusal("send_draft", json!({ "id": id, "to": [bob.address] })).await,
+        &[&carol.address],
+    );
+    let send = json!({ "id": id, "to": [carol.address, bob.address] });
+    host.call("send_draft", send.clone()).await;
+    assert_holds(&host.refusal("send_draft", send).await, &["Already sent"]);
+
+    let received = carol.wait_for("INBOX", 1).await[0].parse();
+    let parent = alice.messages("INBOX")[0].parse();
+    assert_eq!(
+        (received.header("Subject"), received.header("In-Reply-To")),
+        (Some("Final"), parent.header("Message-ID"))
+    );
+    assert!(received.file("a.pdf").data == pdf && received.file("chart.png").inline);
+    let text = received.text.as_ref().unwrap();
+    assert!(text.starts_with("three") && text.matches("> Original words").count() == 1, "{text}");
+    assert_eq!(received.html.as_ref().unwrap().matches("cid:chart.png").count(), 1);
+    assert_eq!((alice.uids("drafts").len(), alice.uids("sent").len()), (0, 1));
+}
+
+#[tokio::test]
+async fn another_programs_draft_goes_byte_for_byte_and_without_bcc() {
+    let (host, alice, bob) = two_users().await;
+    let draft =
+        Message::new("Theirs").from(&alice.address).to(&alice.address).header("Bcc", &bob.address);
+    let draft = draft
+        .text("hi")
+        .html("<p>hi</p>")
+        .attach("a.pdf", "application/pdf", &random_bytes(1, 200_000))
+        .build();
+    alice.deliver("drafts", &draft);
+    let id = handle(&host.call("search_emails", json!({ "folder": "drafts" })).await, "msg_");
+    assert_holds(
+        &host.call("send_draft", json!({ "id": id, "to": [alice.address, bob.address] })).await,
+        &["a.pdf"],
+    );
+
+    let received = bob.wait_for("INBOX", 1).await.remove(0);
+    let body = |raw: &[u8]| {
+        String::from_utf8_lossy(raw).split_once("\r\n\r\n").unwrap().1.trim_end().to_owned()
+    };
+    assert!(
+        body(&received.raw) == body(draft.as_ref()) && received.parse().header("Bcc").is_none()
+    );
+}
+
+#[tokio::test]
+async fn received_mail_is_never_taken_for_a_draft() {
+    let (host, alice, bob) = two_users().await;
+    let (id, _) = host
+        .receive(&alice, Message::new("Theirs").from(&alice.address).to(&bob.address).text("hi"))
+        .await;
+    assert_holds(
+        &host.refusal("send_draft", json!({ "id": id, "to": [bob.address] })).await,
+        &["not in Drafts"],
+    );
+    assert_holds(
+        &host.refusal("save_draft", json!({ "id": id, "body": "x" })).await,
+        &["not in Drafts"],
+    );
+    assert_eq!(alice.uids("INBOX").len(), 1);
+}
