@@ -126,6 +126,9 @@ fn value(cell: &Element) -> Value {
         return date;
     }
     let number = cell.number("value").or_else(|| days(&cell.attribute("time-value")?));
+    // A formula that was worked out has a text; a bare zero is a placeholder.
+    let number =
+        number.filter(|own| *own != 0. || !text.is_empty() || cell.attribute("formula").is_none());
     match (number, cell.flag("boolean-value"), cell.attribute("formula")) {
         (Some(number), ..) if text.is_empty() => Value::Number(number),
         (Some(number), ..) => Value::Shown(Box::new((number, text))),

@@ -1,7 +1,7 @@
 //! Numbers as their cells show them, and dates in ISO form whatever the cell's own.
 
 use ssfmt::ast::{DatePart, FormatPart};
-use ssfmt::{DateSystem, FormatOptions, NumberFormat};
+use ssfmt::{DateSystem, FormatOptions, NumberFormat, Section};
 
 /// A cell's number format.
 #[derive(Clone, Default)]
@@ -23,6 +23,12 @@ impl Format {
         let Some(own) = NumberFormat::parse(code).ok().filter(|_| !is_general) else {
             return Self::General;
         };
+        // In a code such as `0.00 USD`, ssfmt takes the letters for seconds and days.
+        let has_digits =
+            |own: &Section| own.parts.iter().any(|part| matches!(part, FormatPart::Digit(_)));
+        if own.sections().iter().any(|section| section.has_date_parts() && has_digits(section)) {
+            return Self::General;
+        }
         match iso_code(&own).and_then(|code| NumberFormat::parse(&code).ok()) {
             Some(iso) => Self::Date(iso),
             None => Self::Number(own),
@@ -46,11 +52,29 @@ impl Format {
         let (Self::Number(format) | Self::Date(format)) = self else { return general(value) };
         let date_system = if is_1904 { DateSystem::Date1904 } else { DateSystem::Date1900 };
         let options = FormatOptions { date_system, ..FormatOptions::default() };
-        // Excel rounds a number's 15 digits and ssfmt its binary value, which makes 1.005 into 1.00.
-        let nudged = if value.fract() == 0. { value } else { value * (1. + 2. * f64::EPSILON) };
-        match format.try_format(nudged, &options) {
-            Ok(text) if !text.trim().is_empty() || value == 0. => text,
-            _ => general(value),
+        let text = format.try_format(self.nudged(format, value), &options).unwrap_or_default();
+        if text.trim().is_empty() && value != 0. {
+            general(value)
+        } else if value < 0. && !text.contains(['-', '−', '(']) {
+            // Some formats mark a negative number by colour alone, and ssfmt drops the sign
+            // where sections have conditions.
+            format!("-{}", text.trim())
+        } else {
+            text
+        }
+    }
+
+    /// The value moved just enough for ssfmt to round as Excel does. Unmoved, it shows 1.005 as
+    /// 1.00, 1,999 in thousands as 1, and the last instant of a day as that day's 00:00.
+    fn nudged(&self, format: &NumberFormat, value: f64) -> f64 {
+        let is_scaled = |section: &Section| {
+            let last = section.parts.iter().rfind(|part| part.is_numeric_part());
+            last == Some(&FormatPart::ThousandsSeparator)
+        };
+        match self {
+            Self::Date(_) if value.fract() > 1. - HALF_A_SECOND => value.ceil(),
+            _ if value.fract() == 0. && !format.sections().iter().any(is_scaled) => value,
+            _ => value * (1. + 2. * f64::EPSILON),
         }
     }
 }
@@ -74,8 +98,9 @@ fn iso_code(format: &NumberFormat) -> Option<String> {
         |fields: &[DatePart]| fields.iter().any(|own| parts.contains(&FormatPart::DatePart(*own)));
     let has_month = has(&[Month, Month2, MonthAbbr, MonthFull, MonthLetter]);
     let date = match (has(&[Year2, Year3, Year4]), has_month, has(&[Day, Day2])) {
+        (_, true, true) => "yyyy-mm-dd",
         // ssfmt takes a month that follows an hour for minutes.
-        (_, true, true) | (true, _, true) => "yyyy-mm-dd",
+        (_, false, true) if has(&[Hour, Hour2]) => "yyyy-mm-dd",
         (true, true, false) => "yyyy-mm",
         (false, false, false) => "",
         _ => return None,
@@ -88,3 +113,5 @@ fn iso_code(format: &NumberFormat) -> Option<String> {
     };
     Some(format!("{date} {time}").trim().to_owned()).filter(|code| !code.is_empty())
 }
+
+const HALF_A_SECOND: f64 = 0.5 / 86_400.;

@@ -24,6 +24,13 @@ fn numbers_are_shown_as_formatted_and_dates_in_iso_form() {
         ("2.5", "0", "3"),
         ("-1234.5", r#"#,##0.00\ [$€-407];\-#,##0.00\ [$€-407]"#, "-1,234.50 €"),
         ("-1234.5", r#"_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)"#, "$(1,234.50)"),
+        ("-2", "0.00;[Red]0.00", "-2.00"),
+        ("-2", "[>=1000]#,##0;0.00", "-2.00"),
+        ("1999", r#"#,##0,"K""#, "2K"),
+        ("1.5", "0.00 USD", "1.5"),
+        ("45352.999999", "d/m/yy h:mm", "2024-03-02 00:00"),
+        ("45352.5", "hh:mm dd/mm", "2024-03-01 12:00"),
+        ("45352.5", "d/m/yy h:mm:ss.00", "2024-03-01 12:00:00.000"),
         ("501", "00000", "00501"),
         ("123456789012", "General", "123456789012"),
         ("0.30000000000000004", "General", "0.3"),
@@ -89,7 +96,7 @@ fn ods_shows_stored_text_works_out_formulas_and_skips_empty_repeats() {
         <table:table-cell office:value="0.25" table:number-columns-repeated="2"><text:p>25%</text:p></table:table-cell>
         <table:table-cell office:date-value="2024-03-01"><text:p>01.03.24</text:p></table:table-cell>
         <table:table-cell table:number-columns-repeated="16381"/></table:table-row>
-        <table:table-row table:visibility="collapse"><table:table-cell table:formula="of:=SUM([$'My data'.A1:.B1];YEAR([.C1]))"/></table:table-row>
+        <table:table-row table:visibility="collapse"><table:table-cell office:value="0" table:formula="of:=SUM([$'My data'.A1:.B1];YEAR([.C1]))"/></table:table-row>
         <table:table-row table:number-rows-repeated="1048574"><table:table-cell table:number-columns-repeated="16384"/></table:table-row>
         </table:table></office:spreadsheet>"#;
     assert_eq!(
