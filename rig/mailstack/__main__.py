@@ -13,6 +13,7 @@ import traceback
 from dataclasses import asdict
 from typing import Any
 
+from mailstack.dav import Dav, read_calendars
 from mailstack.oauth import OAuthDovecot
 from mailstack.parse import parse
 from mailstack.sandbox import HOST, in_background
@@ -44,6 +45,12 @@ class Control(socketserver.ThreadingTCPServer):
                 parsed = parse(blobs[0])
                 files = [{**vars(file), "data": [], "sha256": file.sha256} for file in parsed.files]
                 return {**vars(parsed), "files": files}, [file.data for file in parsed.files]
+            case "read_calendars":
+                return read_calendars(request["texts"]), []
+            case "dav":
+                user = self._users[request["address"]]
+                dav = self._stack.dav(user, claims_to_schedule=request["claims_to_schedule"])
+                return _act_on_dav(dav, request), []
             case _:
                 return _act(self._users[request["address"]], request, blobs)
 
@@ -77,6 +84,21 @@ def _act(user: User, request: dict[str, Any], blobs: list[bytes]) -> Answer:
         case unknown:
             raise ValueError(f"unknown request {unknown}")
     return None, []
+
+
+def _act_on_dav(dav: Dav, request: dict[str, Any]) -> object:
+    match request["step"]:
+        case "url":
+            return dav.url
+        case "events":
+            return dav.events()
+        case "requests":
+            return dav.requests()
+        case "put":
+            dav.put(request["collection"], request["files"])
+            return None
+        case unknown:
+            raise ValueError(f"unknown step {unknown}")
 
 
 class Exchange(socketserver.StreamRequestHandler):

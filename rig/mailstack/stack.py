@@ -3,12 +3,14 @@
 import itertools
 import secrets
 import ssl
+import threading
 import time
 from collections.abc import Callable
 from typing import Self
 
 from mailstack.certificates import write_certificates
 from mailstack.cyrus import CyrusPostfix
+from mailstack.dav import Dav, Radicale
 from mailstack.dovecot import BareDovecot, Dovecot
 from mailstack.imap import connect
 from mailstack.oauth import OAuthDovecot
@@ -31,6 +33,8 @@ class Stack:
     def __init__(self, setup: str = "dovecot", size: int = DEFAULT_SIZE) -> None:
         self._sandbox = Sandbox()
         self._numbers = itertools.count(1)
+        self._radicales: dict[bool, Radicale] = {}
+        self._dav_lock = threading.Lock()
         self.root = self._sandbox.root
         write_certificates(self.root)
         self.ca_file = self.root / "ca.pem"
@@ -47,6 +51,14 @@ class Stack:
         home = self.root / "homes" / local_part
         home.mkdir(parents=True)
         return User(address, password, home, self.ca_file, self.tls, self.ports, self.servers)
+
+    def dav(self, user: User, *, claims_to_schedule: bool = False) -> Dav:
+        """The user's calendars and address books, on a Radicale that starts on first use."""
+        with self._dav_lock:
+            if claims_to_schedule not in self._radicales:
+                started = Radicale(self._sandbox, claims_to_schedule=claims_to_schedule)
+                self._radicales[claims_to_schedule] = started
+            return self._radicales[claims_to_schedule].admit(user.address, user.password)
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
 
+mod dav;
 mod message;
 mod net;
 mod parsed;
@@ -16,6 +17,7 @@ mod script;
 mod stack;
 mod user;
 
+pub use dav::{Dav, ParsedCalendar, ParsedOccurrence};
 pub use message::{Message, random_bytes, sha256};
 pub use net::{Endpoint, Protocol};
 pub use parsed::{File, Parsed};

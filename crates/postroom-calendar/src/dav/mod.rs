@@ -1,0 +1,11 @@
+//! CalDAV (RFC 4791) and CardDAV (RFC 6352).
+
+mod calendars;
+mod cards;
+mod discover;
+mod http;
+mod xml;
+
+pub use calendars::{Calendars, Listing, Stored};
+pub use cards::{AddressBooks, Card};
+pub use http::{AddressFilter, Server};
