@@ -34,7 +34,7 @@ pub struct Letter {
 pub struct Attachment {
     /// The file.
     pub file: VerifiedFile,
-    /// The id by which the body shows it, if it does.
+    /// The id by which the body can show it. If the body does not, it goes as a plain file.
     pub content_id: Option<String>,
 }
 
@@ -98,8 +98,9 @@ impl Letter {
         let has_html = !self.text.html.is_empty();
         let (mut related, mut mixed) = (Vec::new(), Vec::new());
         for attachment in &self.attachments {
-            let shown = has_html && attachment.content_id.is_some();
-            if shown { &mut related } else { &mut mixed }.push(Entity::file(attachment)?);
+            let shown = attachment.content_id.as_ref().is_some_and(|id| self.text.shows(id));
+            if shown { &mut related } else { &mut mixed }
+                .push(Entity::file(attachment, if shown { "inline" } else { "attachment" })?);
         }
         let mut forms = vec![Entity::text("plain", &self.text.plain)];
         if has_html {
@@ -133,7 +134,7 @@ impl Entity {
         Self { segments: vec![Segment::Bytes(bytes)], eight_bit: false }
     }
 
-    fn file(Attachment { file, content_id }: &Attachment) -> io::Result<Self> {
+    fn file(Attachment { file, content_id }: &Attachment, disposition: &str) -> io::Result<Self> {
         // A message may not be encoded (RFC 2046 §5.2.1). One that would not survive as lines
         // goes as plain bytes, still named `.eml`.
         let is_message = file.media_type().essence().starts_with("message/");
@@ -152,11 +153,7 @@ impl Entity {
         };
 
         let head = HeaderBlock::default()
-            .file(
-                media_type,
-                if content_id.is_some() { "inline" } else { "attachment" },
-                file.name(),
-            )
+            .file(media_type, disposition, file.name())
             .ids("Content-ID", content_id)
             .raw("Content-Transfer-Encoding", encoding)
             .finish();

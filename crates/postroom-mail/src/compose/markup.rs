@@ -18,13 +18,13 @@ pub struct Text {
 
 impl Text {
     /// `markdown` as typed, beside `html` or else its own rendering. The HTML can load only
-    /// the pictures whose ids are in `inline`; any of those that it does not show are added.
+    /// the pictures whose ids are in `inline`.
     pub fn authored(
         markdown: &str,
         html: Option<&str>,
         inline: &[String],
     ) -> Result<Self, MarkupError> {
-        let (mut html, sources) = clean(&html.map_or_else(|| render(markdown), str::to_owned));
+        let (html, sources) = clean(&html.map_or_else(|| render(markdown), str::to_owned));
         for source in &sources {
             match source.strip_prefix("cid:") {
                 Some(id) if inline.iter().any(|known| known == id) => {}
@@ -32,10 +32,26 @@ impl Text {
                 None => return Err(MarkupError::RemoteContent(source.chars().take(80).collect())),
             }
         }
-        for id in inline.iter().filter(|id| !sources.contains(&format!("cid:{id}"))) {
-            html.push_str(&format!("<p><img src=\"cid:{}\" alt=\"\"></p>\n", escape(id)));
-        }
         Ok(Self { plain: markdown.to_owned(), html })
+    }
+
+    /// Adds the picture with the Content-ID `id` at the end, unless it is shown already.
+    pub fn show(&mut self, id: &str) {
+        if !self.shows(id) {
+            self.html.push_str(&format!("<p><img src=\"cid:{}\" alt=\"\"></p>\n", escape(id)));
+        }
+    }
+
+    pub(super) fn shows(&self, id: &str) -> bool {
+        // A `cid:` address may be percent-encoded (RFC 2392 §2).
+        let addresses = self
+            .html
+            .split("cid:")
+            .skip(1)
+            .filter_map(|rest| rest.split(['"', '\'', ')', '>', ' ']).next());
+        addresses
+            .into_iter()
+            .any(|address| address == id || percent_decode_str(address).decode_utf8_lossy() == id)
     }
 
     /// Text that is shown exactly as it is.
@@ -203,6 +219,5 @@ mod tests {
             authored("<img src=\"cid:b.png\">"),
             Err(MarkupError::MissingPicture("b.png".into()))
         );
-        assert!(authored("<p>none</p>").unwrap().contains("cid:_e9_201.png"));
     }
 }

@@ -27,7 +27,8 @@ async fn a_letter_arrives_as_it_was_written() {
     let mut letter =
         letter(&alice.address, &format!("Jörg Müller <{}>", bob.address), "Grüße\r\nBcc: x");
     letter.bcc = vec![carol.address.parse().unwrap()];
-    letter.text = Text::authored("é\n.\n..dots", None, &["logo.png".into()]).unwrap();
+    letter.text = Text::authored("é\n.\n..dots", None, &[]).unwrap();
+    letter.text.show("logo.png");
     letter.attachments = vec![
         Attachment { file: file(&name, &content).await, content_id: None },
         Attachment { file: file("logo.png", b"logo").await, content_id: Some("logo.png".into()) },

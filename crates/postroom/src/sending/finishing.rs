@@ -177,49 +177,30 @@ impl Composition {
 
     fn seal(&self, gathered: &Gathered) -> Result<(Letter, Outgoing), Refusal> {
         let mut letter = self.letter.clone();
-        let quoted_html = self.quote.as_ref().map_or("", |quote| &quote.html);
-        let old_html = if self.words.is_some() { quoted_html } else { &self.letter.text.html };
-        // A carried part keeps its id only while some HTML shows it. Otherwise it is a plain file.
-        let new_html =
-            self.words.as_ref().map(|(markdown, html)| html.as_ref().unwrap_or(markdown));
-        let carried = gathered.carried.iter().zip(&self.carried).map(|(file, part)| {
-            let shown = |id: &String| {
-                old_html.contains(id)
-                    || part.embedded && old_html.contains("cid:")
-                    || new_html.is_some_and(|html| html.contains(id))
-            };
-            Attachment { file: file.clone(), content_id: part.content_id.clone().filter(shown) }
+        let carried = gathered.carried.iter().zip(&self.carried);
+        let carried = carried.map(|(file, part)| Attachment {
+            file: file.clone(),
+            content_id: part.content_id.clone(),
         });
         letter.attachments = carried.chain(gathered.attachments.iter().cloned()).collect();
 
-        let ids = |files: &[Attachment]| {
-            files.iter().filter_map(|file| file.content_id.clone()).collect::<Vec<_>>()
-        };
-        let mut inline = ids(&gathered.attachments);
-        match &self.words {
-            Some((markdown, html)) => {
-                let named_by_author = |id: &String| {
-                    new_html.is_some_and(|html| html.contains(id)) && !inline.contains(id)
-                };
-                inline.extend(
-                    ids(&letter.attachments)
-                        .into_iter()
-                        .filter(named_by_author)
-                        .collect::<Vec<_>>(),
-                );
-                letter.text = Text::authored(markdown, html.as_deref(), &inline)?;
-                let signature = self.account.settings.signature.as_deref();
-                if let Some(signature) =
-                    signature.filter(|signature| !markdown.contains(signature.trim()))
-                {
-                    letter.text.sign(signature);
-                }
-                self.quote.iter().for_each(|quote| letter.text.append(quote));
-            }
-            None => {
-                inline.retain(|id| !old_html.contains(id));
-                letter.text.html += &Text::authored("", None, &inline)?.html;
-            }
+        if let Some((markdown, html)) = &self.words {
+            let ids: Vec<_> =
+                letter.attachments.iter().filter_map(|file| file.content_id.clone()).collect();
+            letter.text = Text::authored(markdown, html.as_deref(), &ids)?;
+        }
+        gathered
+            .attachments
+            .iter()
+            .flat_map(|file| &file.content_id)
+            .for_each(|id| letter.text.show(id));
+        if let Some((markdown, _)) = &self.words {
+            let signature = self.account.settings.signature.as_deref();
+            signature
+                .iter()
+                .filter(|text| !markdown.contains(text.trim()))
+                .for_each(|text| letter.text.sign(text));
+            self.quote.iter().for_each(|quote| letter.text.append(quote));
         }
         let message = letter.seal()?;
         Ok((letter, message))
