@@ -5,6 +5,7 @@
 
 mod annotation;
 mod catalog;
+mod checkbox;
 mod content;
 mod font;
 mod graphics;

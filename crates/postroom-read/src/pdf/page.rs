@@ -32,7 +32,11 @@ impl<'r, 'a> PageReader<'r, 'a> {
         walker.walk_page(page);
         let annotations = Annotations::read(page, self.catalog, &mut walker);
         let outcome = if walker.is_damaged { Err(damaged(number)) } else { Ok(()) };
-        let view = walker.sheet.view();
+        let mut view = walker.sheet.view();
+        // Where there are fields, they say what is ticked.
+        if annotations.fields.is_empty() && view.nature != Nature::Picture {
+            view.shown.extend(view.checkboxes.glyphs(&view.shown));
+        }
 
         let mut text = layout::text(&view.shown, &annotations.fields, &view.rules);
         annotations.append_to(&mut text, &view.shown);

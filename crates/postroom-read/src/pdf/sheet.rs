@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hayro::kurbo::{Point, Rect, Vec2};
 
+use super::checkbox::Checkboxes;
 use super::graphics::{Colour, Path, State};
 use super::layout::{Glyph, script};
 use crate::Hiding;
@@ -20,12 +21,13 @@ pub(super) struct Sheet {
     /// The area under pictures, as a share of the page.
     pictured: f64,
     curved_shapes: usize,
+    checkboxes: Checkboxes,
 }
 
 impl Sheet {
     pub(super) fn new(bounds: Rect) -> Self {
-        let (glyphs, inks, areas, rules) = Default::default();
-        Self { bounds, glyphs, inks, areas, rules, pictured: 0.0, curved_shapes: 0 }
+        let (glyphs, inks, areas, rules, checkboxes) = Default::default();
+        Self { bounds, glyphs, inks, areas, rules, pictured: 0.0, curved_shapes: 0, checkboxes }
     }
 
     pub(super) fn glyph_count(&self) -> usize {
@@ -40,6 +42,7 @@ impl Sheet {
         let is_solid = path.is_rectangle() && state.clip_is_exact && state.covers(&state.fill);
         for shape in &path.shapes {
             self.curved_shapes += usize::from(shape.sides.is_none());
+            self.checkboxes.add(shape, false);
             let bounds = shape.bounds.intersect(state.clip);
             if bounds.size().min_side() < THICKEST_RULE {
                 self.rule(bounds);
@@ -54,13 +57,14 @@ impl Sheet {
         let width = state.line_width * state.transform.determinant().abs().sqrt();
         for shape in &path.shapes {
             self.curved_shapes += usize::from(shape.sides.is_none());
+            let is_checkbox = self.checkboxes.add(shape, true);
             let Rect { x0, y0, x1, y1 } = shape.bounds;
             if width >= THICKEST_RULE {
                 let bounds = shape.bounds.inflate(width / 2.0, width / 2.0).intersect(state.clip);
                 self.areas.push(Area { bounds, colour: state.stroke.colour, kind: Kind::Partial });
             } else if shape.bounds.size().min_side() < THICKEST_RULE {
                 self.rule(shape.bounds);
-            } else if matches!(shape.sides, Some(3 | 4)) {
+            } else if matches!(shape.sides, Some(3 | 4)) && !is_checkbox {
                 let sides =
                     [(x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)];
                 self.rules.extend(sides.map(|(x0, y0, x1, y1)| Rect { x0, y0, x1, y1 }));
@@ -155,7 +159,7 @@ impl Sheet {
         } else {
             Nature::Text
         };
-        View { shown, hidden, rules: self.rules, nature }
+        View { shown, hidden, rules: self.rules, checkboxes: self.checkboxes, nature }
     }
 
     /// Small print is hidden only among larger type: a wide sheet shrunk to one page is all small.
@@ -212,6 +216,7 @@ pub(super) struct View {
     pub(super) shown: Vec<Glyph>,
     pub(super) hidden: BTreeMap<Hiding, Vec<Glyph>>,
     pub(super) rules: Vec<Rect>,
+    pub(super) checkboxes: Checkboxes,
     pub(super) nature: Nature,
 }
 

@@ -129,7 +129,8 @@ impl Gutter {
     /// Whether the two sides are read one after the other, rather than row by row.
     fn divides(&self, region: &Region<'_>) -> bool {
         let lines = region.get(self.lines.clone()).unwrap_or_default();
-        let (mut left, mut right, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut left, mut right]: [Vec<&Piece>; 2] = Default::default();
+        let mut pairs = Vec::new();
         for line in lines {
             let (before, after) = line.split_at(line.partition_point(|it| self.is_right_of(it)));
             left.extend(before.last());
@@ -137,7 +138,9 @@ impl Gutter {
             pairs.extend(before.last().zip(after.first()).filter(|(a, b)| a.is_level_with(b)));
         }
         let fewer = left.len().min(right.len());
-        if fewer < 2 {
+        let start_level = left.first().zip(right.first()).is_some_and(|(a, b)| a.is_level_with(b));
+        // A few lines side by side are one row, such as a table's headings.
+        if fewer < 2 || start_level && left.len().max(right.len()) <= 4 {
             return false;
         }
         let (switches, fields) = self.switches(lines);

@@ -196,6 +196,7 @@ impl Run<'_> {
         match last.letter {
             // Accountants set the currency at the far side of its cell.
             '$' | '£' | '€' | '¥' if length == 1 && !before_word => 8.0,
+            '☐' | '☒' if length == 1 => 2.0,
             _ if self.drawn.abs_diff(next.drawn) > 1 => WIDEST_SPACE,
             // The number or bullet of a list's item.
             '.' | ')' if length <= 4 && before_word => 3.0,
@@ -203,9 +204,10 @@ impl Run<'_> {
             bullet if length <= 2 && before_word && !bullet.is_alphanumeric() && bullet != '%' => {
                 2.0
             }
-            '0'..='9' if first.letter.is_ascii_digit() => WIDEST_FIXED_SPACE,
+
             // On a page that draws its spaces, a gap without one is not between words.
-            _ if draws_spaces && self.ends_bare => WIDEST_FIXED_SPACE,
+            _ if draws_spaces && self.ends_bare => WIDEST_SPACE,
+            '0'..='9' if first.letter.is_ascii_digit() => WIDEST_FIXED_SPACE,
             _ => 0.95,
         }
     }

@@ -118,7 +118,7 @@ fn cells<'p>(region: &'p Region<'p>, rules: &Rules) -> Vec<Cell<'p>> {
         let neighbours = [-2, -1, 1, 2].map(|step| region.get(index.wrapping_add_signed(step)));
         match pieces.split_first() {
             Some((first, rest))
-                if neighbours.iter().flatten().any(|it| is_justified(pieces, it)) =>
+                if neighbours.iter().flatten().any(|it| is_justified(pieces, it, rules)) =>
             {
                 lines.push(Line { first, rest, room: OPEN });
             }
@@ -142,10 +142,10 @@ fn cells<'p>(region: &'p Region<'p>, rules: &Rules) -> Vec<Cell<'p>> {
 }
 
 /// Whether the gaps in a line only stretch it to the width of an unbroken line near it.
-fn is_justified(pieces: &[&Piece], neighbour: &[&Piece]) -> bool {
+fn is_justified(pieces: &[&Piece], neighbour: &[&Piece], rules: &Rules) -> bool {
     let ([whole], [.., last]) = (neighbour, pieces) else { return false };
-    let gaps =
-        pieces.iter().zip(pieces.iter().skip(1)).map(|(a, b)| (b.left - a.right) / whole.size);
+    let mut pairs = pieces.iter().zip(pieces.iter().skip(1));
+    let gaps = pairs.clone().map(|(a, b)| (b.left - a.right) / whole.size);
     let (least, most) =
         gaps.fold((f32::MAX, 0.0), |(least, most), gap| (gap.min(least), gap.max(most)));
     let is_even = pieces.len() > 2 && most - least < 0.1;
@@ -153,6 +153,7 @@ fn is_justified(pieces: &[&Piece], neighbour: &[&Piece]) -> bool {
         && (last.baseline - whole.baseline).abs() < 2.8 * whole.size
         && least >= 0.0
         && most < if is_even { 5.0 } else { 2.0 }
+        && !pairs.any(|(a, b)| is_ruled(&rules.upright, (a.right, b.left), a.baseline))
 }
 
 /// A table that was drawn column by column has left whole columns as cells. They are cut again

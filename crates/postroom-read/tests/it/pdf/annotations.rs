@@ -35,6 +35,15 @@ fn fields_stand_beside_their_labels() {
 }
 
 #[test]
+fn drawn_checkboxes_show_which_one_is_ticked() {
+    let boxes = "50 699 9 9 re 150 699 9 9 re S";
+    let cross = "150 699 m 159 708 l 150 708 m 159 699 l S";
+    let labels = at(65, 700, "Accept") + &at(165, 700, "Decline");
+    assert_eq!(read(&format!("{boxes} {cross} {labels}"), &[]).text(), "☐ Accept | ☒ Decline\n");
+    assert_eq!(read(&format!("{boxes} {labels}"), &[]).text(), "Accept | Decline\n");
+}
+
+#[test]
 fn comments_name_their_author_and_their_passage() {
     let document = read(
         &(at(50, 700, "Pay within") + &at(100, 700, "thirty days")),
