@@ -21,12 +21,13 @@ use crate::{HumanSize, MediaType, Sha256, harmless_name};
 #[derive(Clone, Debug)]
 pub struct VerifiedFile {
     info: FileInfo,
+    by_content: Option<MediaType>,
     file: Arc<File>,
 }
 
 impl VerifiedFile {
-    pub(crate) fn new(info: FileInfo, file: Arc<File>) -> Self {
-        Self { info, file }
+    pub(crate) fn new(info: FileInfo, by_content: Option<MediaType>, file: Arc<File>) -> Self {
+        Self { info, by_content, file }
     }
 
     /// Name, type, size and digest together.
@@ -52,6 +53,15 @@ impl VerifiedFile {
     /// The digest of the bytes.
     pub fn sha256(&self) -> Sha256 {
         self.info.sha256
+    }
+
+    /// Whether the file's type [matches](MediaType::matches) one of `patterns`, or there are none.
+    ///
+    /// A PDF or a bitmap must also start like one, so renaming a file does not get it through.
+    pub fn is_accepted_by(&self, patterns: &[String]) -> bool {
+        patterns.is_empty()
+            || (patterns.iter().any(|pattern| self.media_type().matches(pattern))
+                && self.media_type().is_borne_out_by(self.by_content.as_ref()))
     }
 
     /// The same bytes and type under another name, which is made harmless.

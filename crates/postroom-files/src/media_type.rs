@@ -38,7 +38,7 @@ impl MediaType {
     /// The type of a file, from the best evidence there is: a signature at its start that cannot
     /// be chance, then what its sender declared, then its name, then the look of its content.
     pub fn detect(name: &str, declared: Option<&str>, start: &[u8]) -> Self {
-        let by_content = infer::get(start).and_then(|kind| Self::parse(kind.mime_type()));
+        let by_content = Self::from_content(start);
         let declared = declared.and_then(Self::parse).filter(|declared| !declared.is_unknown());
         by_content
             .clone()
@@ -62,6 +62,32 @@ impl MediaType {
     /// Whether this is `application/octet-stream`, which says nothing.
     pub fn is_unknown(&self) -> bool {
         self.essence() == UNKNOWN
+    }
+
+    /// Whether this is `pattern`, or of the family that a pattern such as `image/*` names.
+    pub fn matches(&self, pattern: &str) -> bool {
+        let pattern = pattern.trim().to_ascii_lowercase();
+        match pattern.strip_suffix("/*") {
+            Some(family) => family == "*" || family == self.family(),
+            None => pattern == self.essence(),
+        }
+    }
+
+    pub(crate) fn from_content(start: &[u8]) -> Option<Self> {
+        infer::get(start).and_then(|kind| Self::parse(kind.mime_type()))
+    }
+
+    /// Whether a file whose content looks like `by_content` can be of this type.
+    pub(crate) fn is_borne_out_by(&self, by_content: Option<&Self>) -> bool {
+        if self.has_signature() {
+            return by_content.is_some_and(|found| found.essence() == self.essence());
+        }
+        let is_bitmap = self.family() == "image" && self.essence() != "image/svg+xml";
+        !is_bitmap || by_content.is_some_and(|found| found.family() == "image")
+    }
+
+    fn family(&self) -> &str {
+        self.0.split('/').next().unwrap_or_default()
     }
 
     /// Whether every file of this type, and no other, starts with a known signature.

@@ -10,7 +10,7 @@ use futures_util::{Stream, TryStreamExt};
 use ring::digest::{Context, SHA256};
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::file::CHUNK_BYTES;
+use crate::file::{CHUNK_BYTES, stream_of};
 use crate::{FileInfo, HumanSize, MediaType, Sha256, VerifiedFile, harmless_name};
 
 /// Collects bytes in a temporary file that has no name, hashing them and holding them to a cap.
@@ -58,6 +58,22 @@ impl Spool {
     ) -> Result<VerifiedFile, SpoolError> {
         let mut spool = Self::new(u64::MAX)?;
         spool.write(bytes).await?;
+        spool.finish(name, declared_type).await
+    }
+
+    /// Spools a copy of an open file. See [`Spool::finish`] for the other arguments.
+    pub async fn from_file(
+        file: File,
+        max_bytes: u64,
+        name: &str,
+        declared_type: Option<&str>,
+    ) -> Result<VerifiedFile, SpoolError> {
+        let size = file.metadata()?.len();
+        if size > max_bytes {
+            return Err(SpoolError::TooLarge { max_bytes });
+        }
+        let mut spool = Self::new(max_bytes)?;
+        spool.write_stream(stream_of(Arc::new(file), 0..size)).await?;
         spool.finish(name, declared_type).await
     }
 
@@ -111,7 +127,8 @@ impl Spool {
         let name = harmless_name(name);
         let media_type = MediaType::detect(&name, declared_type, &self.start);
         let sha256 = Sha256::from_ring(self.hash.finish());
-        Ok(VerifiedFile::new(FileInfo { name, media_type, size: self.size, sha256 }, self.file))
+        let info = FileInfo { name, media_type, size: self.size, sha256 };
+        Ok(VerifiedFile::new(info, MediaType::from_content(&self.start), self.file))
     }
 
     fn check_cap(&self) -> Result<(), SpoolError> {

@@ -42,3 +42,26 @@ CREATE TABLE memos (
     expires BIGINT NOT NULL,
     PRIMARY KEY (owner, kind, subject)
 );
+
+-- Upload grants. `ticket` and `status_secret` are digests; `record` is the whole grant as JSON.
+CREATE TABLE grants (
+    id TEXT NOT NULL PRIMARY KEY,
+    owner TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    ticket TEXT NOT NULL,
+    status_secret TEXT NOT NULL,
+    record TEXT NOT NULL,
+    expires BIGINT NOT NULL
+);
+CREATE INDEX grants_by_owner ON grants (owner, expires);
+CREATE INDEX grants_by_ticket ON grants (ticket);
+CREATE INDEX grants_by_status_secret ON grants (status_secret);
+
+-- Download links, by the digest of their secret.
+CREATE TABLE downloads (
+    secret TEXT NOT NULL PRIMARY KEY,
+    owner TEXT NOT NULL,
+    record TEXT NOT NULL,
+    expires BIGINT NOT NULL
+);
+CREATE INDEX downloads_by_expiry ON downloads (expires);

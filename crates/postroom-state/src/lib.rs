@@ -7,6 +7,7 @@
 mod database;
 mod file_refs;
 mod folders;
+mod grants;
 mod memos;
 mod sends;
 

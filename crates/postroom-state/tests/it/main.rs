@@ -1,6 +1,7 @@
 //! The state's rules, through its public interface.
 #![cfg(test)]
 
+mod grants;
 mod records;
 
 use postroom_state::{Location, State};

@@ -1,0 +1,66 @@
+//! What an application plugs in: where uploads wait, and where downloads come from.
+
+use std::io;
+
+use async_trait::async_trait;
+
+use crate::{DownloadRecord, Grant, SpoolError, StagedFile, VerifiedFile};
+
+/// Where uploaded files wait, and the place for an application's own checks on them.
+#[async_trait]
+pub trait Staging: Send + Sync {
+    /// Keeps a file that has arrived whole and within its terms, and says where, in any form.
+    ///
+    /// On an error the uploader sees its message, and the ticket works again.
+    async fn stage(&self, grant: &Grant, file: &VerifiedFile) -> Result<String, HookError>;
+
+    /// Gives a file back. The caller compares its digest and restores its name and type.
+    async fn open(&self, grant: &Grant, file: &StagedFile) -> Result<VerifiedFile, HookError>;
+
+    /// Removes a file; one that has already gone is no error. After an error, a later
+    /// [sweep](crate::Transfers::sweep) tries again.
+    async fn discard(&self, grant: &Grant, file: &StagedFile) -> Result<(), HookError>;
+}
+
+/// Where the files behind download links come from.
+#[async_trait]
+pub trait Downloads: Send + Sync {
+    /// The file that a live link names.
+    async fn open(&self, link: &DownloadRecord) -> Result<VerifiedFile, HookError>;
+}
+
+/// Why a hook did not do its work. The message is shown to whoever holds the link.
+#[derive(Debug, thiserror::Error)]
+pub enum HookError {
+    /// The application does not want this file (HTTP 422).
+    #[error("{0}")]
+    Refused(String),
+    /// There is no room for it (HTTP 507).
+    #[error("{0}")]
+    Full(String),
+    /// The file is no longer there (HTTP 410).
+    #[error("{0}")]
+    Gone(String),
+    /// Something broke, and trying again may help (HTTP 503).
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<io::Error> for HookError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::Gone("the file is no longer there".to_owned()),
+            io::ErrorKind::StorageFull => Self::Full("the server's disk is full".to_owned()),
+            kind => Self::Failed(format!("the server's disk failed: {kind}")),
+        }
+    }
+}
+
+impl From<SpoolError> for HookError {
+    fn from(error: SpoolError) -> Self {
+        match error {
+            SpoolError::TooLarge { .. } => Self::Refused(error.to_string()),
+            SpoolError::Io(error) => error.into(),
+        }
+    }
+}
