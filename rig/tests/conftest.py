@@ -1,0 +1,36 @@
+"""The binary and the mail servers, each made once for all tests."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from fixtures.binary import build
+from mailstack.stack import Stack
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--binary", type=Path, help="test this binary, not a new debug build")
+
+
+@pytest.fixture(scope="session")
+def anyio_backend() -> str:
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def binary(pytestconfig: pytest.Config) -> Path:
+    return Path(pytestconfig.getoption("binary") or build("dev")).resolve()
+
+
+@pytest.fixture(scope="session")
+def stacks() -> Iterator[Callable[[str], Stack]]:
+    with ExitStack() as cleanup:
+        yield cache(lambda setup: cleanup.enter_context(Stack(setup)))
+
+
+@pytest.fixture
+def stack(stacks: Callable[[str], Stack]) -> Stack:
+    return stacks("dovecot")
