@@ -1,5 +1,7 @@
 //! Works out the formulas whose file stores no value, as programs other than Excel leave them.
 
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,7 +16,7 @@ use super::{Cell, Format, Sheet, Value, Workbook};
 /// Replaces formulas by their values where it can, and says whether it did so for any.
 pub(super) fn work_out(book: &mut Workbook, deadline: Instant) -> bool {
     let is_needed = book.sheets.iter().any(|sheet| sheet.formulas().next().is_some());
-    if !is_needed || book.cells > MAX_CELLS {
+    if !is_needed || estimated_bytes(book) > MAX_BYTES {
         return false;
     }
     let deadline = deadline.checked_sub(TIME_TO_SHOW).unwrap_or(deadline);
@@ -31,6 +33,18 @@ pub(super) fn work_out(book: &mut Workbook, deadline: Instant) -> bool {
         cell.value = value;
     }
     is_any_known
+}
+
+/// What the workbook and the engine's copy of it would take together, by measured averages.
+/// Running out of memory would lose the values that the file does store.
+fn estimated_bytes(book: &Workbook) -> usize {
+    let rows = book.sheets.iter().flat_map(|sheet| sheet.rows.values());
+    let extra = |cell: &Cell| match &cell.value {
+        Value::Formula(formula) => 350 + 2 * formula.len(),
+        Value::Text(text) => (80 + 2 * text.len()) / Rc::strong_count(text),
+        _ => 0,
+    };
+    rows.flat_map(|row| &row.cells).map(|cell| 120 + extra(cell)).sum()
 }
 
 fn results(book: &Workbook, deadline: Instant) -> Option<Vec<(Place, Value)>> {
@@ -74,7 +88,7 @@ fn load(book: &Workbook, deadline: Instant) -> Result<(Model<'static>, Vec<Place
     let mut model = empty_model(book)?;
     let last_rows = book.sheets.iter().filter_map(|sheet| sheet.rows.keys().next_back());
     let last_row = last_rows.max().map_or(1, |row| *row as i32 + 1);
-    let mut unknown = Vec::new();
+    let (mut unknown, mut string_indices) = (Vec::new(), HashMap::new());
     for (index, Sheet { rows, .. }) in book.sheets.iter().enumerate() {
         let scope = Scope { names: &book.names, sheet: index, last_row };
         for (row, cell) in
@@ -105,7 +119,15 @@ fn load(book: &Workbook, deadline: Instant) -> Result<(Model<'static>, Vec<Place
                     model.update_cell_with_number(sheet, row, column, number)
                 }
                 Value::Shown(shown) => model.update_cell_with_number(sheet, row, column, shown.0),
-                Value::Text(text) => model.update_cell_with_text(sheet, row, column, text),
+                // The engine's own way to set text keeps it twice and tries it as a number.
+                Value::Text(text) => {
+                    let strings = &mut model.workbook.shared_strings;
+                    let index = *string_indices.entry(text.as_ptr()).or_insert_with(|| {
+                        strings.push(text.to_string());
+                        strings.len() as i32 - 1
+                    });
+                    model.workbook.worksheet_mut(sheet)?.set_cell_with_string(row, column, index, 0)
+                }
                 Value::Boolean(value) => model.update_cell_with_bool(sheet, row, column, *value),
             }?;
         }
@@ -204,8 +226,7 @@ impl Place {
     }
 }
 
-/// The engine holds a second copy of every cell.
-const MAX_CELLS: usize = 2_500_000;
+const MAX_BYTES: usize = 420 << 20;
 const PROBE: f64 = 7919.25;
 const STACK_BYTES: usize = 16 << 20;
 const TIME_TO_SHOW: Duration = Duration::from_secs(5);
