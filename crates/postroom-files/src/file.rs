@@ -64,6 +64,16 @@ impl VerifiedFile {
                 && self.media_type().is_borne_out_by(self.by_content.as_ref()))
     }
 
+    /// Servers also label archives and pictures as HTML, and pages as PDF.
+    pub(crate) fn is_web_page(&self) -> bool {
+        let looks_like = |pattern| self.by_content.as_ref().map(|found| found.matches(pattern));
+        if self.media_type().matches("text/html") {
+            return looks_like("text/*") != Some(false);
+        }
+        looks_like("text/html") == Some(true)
+            && (self.media_type().has_signature() || self.media_type().is_binary())
+    }
+
     /// The same bytes and type under another name, which is made harmless.
     #[must_use]
     pub fn with_name(mut self, name: &str) -> Self {

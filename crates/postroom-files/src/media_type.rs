@@ -86,6 +86,22 @@ impl MediaType {
         !is_bitmap || by_content.is_some_and(|found| found.family() == "image")
     }
 
+    /// Whether this is a common format that can never be written as text. A PDF can.
+    pub(crate) fn is_binary(&self) -> bool {
+        (self.has_signature() && !self.matches("application/pdf"))
+            || self.matches("application/zip")
+            || self.0.starts_with("application/vnd.openxmlformats-officedocument.")
+    }
+
+    /// The same type, saying that its text is UTF-8 if it is of a family that has a charset.
+    pub(crate) fn in_utf8(&self) -> Self {
+        if self.family() != "text" {
+            return self.clone();
+        }
+        let kept = self.0.split("; ").filter(|part| !part.starts_with("charset="));
+        Self(kept.chain(["charset=utf-8"]).collect::<Vec<_>>().join("; "))
+    }
+
     fn family(&self) -> &str {
         self.0.split('/').next().unwrap_or_default()
     }

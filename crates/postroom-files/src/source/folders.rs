@@ -1,0 +1,155 @@
+//! The only local folders that are read from or saved to.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::task::spawn_blocking;
+use url::Url;
+
+use crate::name::split_extension;
+use crate::{Spool, SpoolError, VerifiedFile};
+
+/// Folders whose visible files may be used, once links are resolved. The default is none.
+///
+/// A path may start with `~` or `file://`, or be relative to one of the folders.
+#[derive(Clone, Debug, Default)]
+pub struct AllowedFolders(Arc<[PathBuf]>);
+
+impl AllowedFolders {
+    /// Allows these folders and all that is below them. Empty entries are left out.
+    pub fn new(folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        let folders = folders.into_iter().filter(|folder| !folder.as_os_str().is_empty());
+        Self(folders.map(|folder| with_home(&folder)).collect())
+    }
+
+    /// The folders, as they were given.
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.0
+    }
+
+    /// Whether no folder is allowed.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A copy of the regular file at `path`.
+    pub async fn open(&self, path: &str, max_bytes: u64) -> Result<VerifiedFile, PathError> {
+        let (folders, path) = (self.clone(), as_path(path));
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let opening = spawn_blocking(move || {
+            let real = folders.locate(&path)?;
+            // Opening a pipe would wait for ever, so the kind is checked first.
+            if !real.metadata()?.is_file() {
+                return Err(PathError::NotAFile);
+            }
+            let file = File::open(&real)?;
+            // A link that was swapped in after the first look shows in the second.
+            (folders.locate(&real)? == real).then_some(file).ok_or(PathError::Outside)
+        });
+        let file = opening.await.map_err(io::Error::from)??;
+        Ok(Spool::from_file(file, max_bytes, &name, None).await?)
+    }
+
+    /// Saves a file in `directory` (default: the first folder), which is made if need be.
+    ///
+    /// Nothing is overwritten: a name that is taken gains a number. Returns where the file is.
+    pub async fn save(
+        &self,
+        file: &VerifiedFile,
+        directory: Option<&str>,
+    ) -> Result<PathBuf, PathError> {
+        let (folders, file) = (self.clone(), file.clone());
+        let directory = as_path(directory.unwrap_or_default());
+        let saving = spawn_blocking(move || {
+            let real = folders.locate(&directory)?;
+            fs::create_dir_all(&real)?;
+            Ok(write_new(&file, &folders.locate(&real)?)?)
+        });
+        saving.await.map_err(io::Error::from)?
+    }
+
+    /// Where `path` really is, or would be. Whether a file outside exists is never told.
+    fn locate(&self, path: &Path) -> Result<PathBuf, PathError> {
+        let roots: Vec<_> = self.0.iter().filter_map(|root| root.canonicalize().ok()).collect();
+        let mut candidates = roots.iter().map(|root| root.join(path));
+        let first = candidates.clone().next();
+        let path = candidates.find(|path| path.exists()).or(first).ok_or(PathError::Outside)?;
+        let real = path
+            .ancestors()
+            .find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)))
+            .filter(|(_, rest)| rest.components().all(|part| matches!(part, Component::Normal(_))))
+            .map(|(known, rest)| known.components().chain(rest.components()).collect::<PathBuf>())
+            .ok_or(PathError::Outside)?;
+
+        let root = roots.iter().filter(|root| real.starts_with(root)).max();
+        let root = root.ok_or(PathError::Outside)?;
+        if real.ancestors().take_while(|part| part != root).any(is_hidden) {
+            return Err(PathError::Hidden);
+        }
+        Ok(real)
+    }
+}
+
+/// Why a local path cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PathError {
+    /// It is in no allowed folder.
+    #[error("this path is outside the folders that may be used on the server's computer")]
+    Outside,
+    /// It, or a folder on the way, is hidden.
+    #[error("hidden files and folders are never used")]
+    Hidden,
+    /// It is a folder, device or pipe.
+    #[error("this path is not a regular file")]
+    NotAFile,
+    /// The system refused.
+    #[error("this path cannot be used: {0}")]
+    Io(#[from] io::Error),
+    /// The file is too large, or could not be copied.
+    #[error(transparent)]
+    Spool(#[from] SpoolError),
+}
+
+/// Writes under a temporary name first, so that a part of a file never has the real one.
+fn write_new(file: &VerifiedFile, directory: &Path) -> io::Result<PathBuf> {
+    let mut copy = tempfile::NamedTempFile::new_in(directory)?;
+    file.copy_to(copy.as_file_mut())?;
+    let (stem, extension) = split_extension(file.name());
+    let mut path = directory.join(file.name());
+    for number in 2..100_000 {
+        match copy.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => copy = taken.file,
+            Err(failed) => return Err(failed.error),
+        }
+        path.set_file_name(format!("{stem} ({number}){extension}"));
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}
+
+fn as_path(text: &str) -> PathBuf {
+    let url = Url::parse(text).ok().filter(|url| url.scheme() == "file");
+    url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| with_home(Path::new(text)))
+}
+
+fn with_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    #[cfg(windows)]
+    {
+        use std::os::windows::fs::MetadataExt;
+        const HIDDEN: u32 = 0x2;
+        if path.metadata().is_ok_and(|metadata| metadata.file_attributes() & HIDDEN != 0) {
+            return true;
+        }
+    }
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
