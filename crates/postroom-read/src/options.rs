@@ -25,6 +25,20 @@ impl Pages {
     pub fn contains(&self, number: u32) -> bool {
         self.0.iter().any(|range| range.contains(&number))
     }
+
+    pub(crate) fn first(&self) -> u32 {
+        self.0.iter().map(|range| *range.start()).min().unwrap_or(1)
+    }
+
+    pub(crate) fn is_all(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl FromIterator<u32> for Pages {
+    fn from_iter<T: IntoIterator<Item = u32>>(numbers: T) -> Self {
+        Self(numbers.into_iter().map(|number| number..=number).collect())
+    }
 }
 
 impl Default for Pages {

@@ -28,11 +28,24 @@ pub fn threads() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
 }
 
-fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
+/// The name and bytes of the inner file at `index`.
+pub(crate) fn extract(input: &Input<'_>, index: u32) -> Result<(String, Vec<u8>), Error> {
+    let out = Output::new(&drop, input.options.pages.clone(), 0, Some(index));
+    let outcome = read(input, &out);
+    out.extracted().unwrap_or_else(|| Err(outcome.err().unwrap_or(Error::NoInnerFile)))
+}
+
+pub(crate) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
+    if input.bytes.is_empty() {
+        return Err(Error::damaged("it is empty"));
+    }
     let mut outcomes = READERS.iter().map(|reader| reader(input, out));
-    outcomes
-        .find(|outcome| *outcome != Err(Error::Unrecognised))
-        .unwrap_or(Err(Error::Unrecognised))
+    outcomes.find(|outcome| *outcome != Err(Error::Unrecognised)).unwrap_or_else(|| {
+        match EXTENSIONS.split(' ').find(|extension| input.has_extension(extension)) {
+            Some(extension) => Err(Error::Damaged(format!("it is named .{extension}, and is none"))),
+            None => Err(Error::Unrecognised),
+        }
+    })
 }
 
 /// Answers [`Error::Unrecognised`], having emitted nothing, when the file is not of its format.
@@ -46,3 +59,6 @@ const READERS: &[Reader] = &[
     crate::office::read,
     // Containers, then any text.
 ];
+
+/// A file that has one of these names and no reader is not merely of another kind.
+const EXTENSIONS: &str = "doc docx gif jpeg jpg odp ods odt pdf png ppt pptx xls xlsx zip";

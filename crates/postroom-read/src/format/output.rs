@@ -12,7 +12,7 @@ pub struct Output<'a> {
     images_left: AtomicU32,
     files_seen: AtomicU32,
     wanted_file: Option<u32>,
-    extracted: OnceLock<Result<Vec<u8>, Error>>,
+    extracted: OnceLock<Result<(String, Vec<u8>), Error>>,
 }
 
 impl<'a> Output<'a> {
@@ -82,9 +82,15 @@ impl<'a> Output<'a> {
         size: u64,
         load: impl FnOnce() -> Result<Vec<u8>, Error>,
     ) {
+        let name = name.into();
         if Some(self.files_seen.fetch_add(1, Relaxed)) == self.wanted_file {
-            self.extracted.get_or_init(load);
+            self.extracted.get_or_init(|| Ok((name.clone(), load()?)));
         }
-        (self.emit)(Event::File(InnerFile { name: name.into(), size }));
+        (self.emit)(Event::File(InnerFile { name, size }));
+    }
+
+    /// The name and bytes of the inner file that was wanted, if it came.
+    pub(super) fn extracted(self) -> Option<Result<(String, Vec<u8>), Error>> {
+        self.extracted.into_inner()
     }
 }
