@@ -80,19 +80,36 @@ fn encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     if controls * 100 > head.len() {
         return unmarked_utf16(head);
     }
+    let is_legacy = || str::from_utf8(bytes).is_err();
+    declared(head).filter(|_| is_legacy()).or_else(|| Some(detect(bytes)))
+}
+
+/// The charset that HTML or XML names for itself, unless that is one of Unicode's.
+fn declared(head: &[u8]) -> Option<&'static Encoding> {
+    let head = head.trim_ascii_start().strip_prefix(b"<")?;
+    let head = String::from_utf8_lossy(head).to_ascii_lowercase();
+    let (_, rest) = head.split_once("encoding=").or_else(|| head.split_once("charset="))?;
+    let label = rest.split(['"', '\'', ' ', '>', '/', ';']).find(|label| !label.is_empty())?;
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .filter(|encoding| encoding.output_encoding() != encoding_rs::UTF_8)
+}
+
+/// The likeliest charset of text that is not UTF-16.
+pub(crate) fn detect(bytes: &[u8]) -> &'static Encoding {
+    let head = bytes.get(..4096).unwrap_or(bytes);
     // Escape may begin ISO-2022-JP, which is also valid UTF-8.
     if !head.contains(&0x1b) && str::from_utf8(bytes).is_ok() {
-        return Some(encoding_rs::UTF_8);
+        return encoding_rs::UTF_8;
     }
     let start = if head.contains(&0x1b) {
         0
     } else {
         Encoding::ascii_valid_up_to(bytes).saturating_sub(16)
     };
-    let rest = bytes.get(start..)?;
+    let rest = bytes.get(start..).unwrap_or_default();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
     detector.feed(rest.get(..DETECTED_BYTES).unwrap_or(rest), rest.len() <= DETECTED_BYTES);
-    Some(detector.guess(None, Utf8Detection::Allow))
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 /// chardetng never answers UTF-16, which Windows programs also write without a byte order mark.

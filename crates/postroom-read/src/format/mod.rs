@@ -8,6 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use self::input::Input;
+pub(crate) use self::input::detect;
+pub(crate) use self::package::unpack;
 pub use self::output::Output;
 pub use self::package::{Compound, Zip};
 use crate::{Document, Error, Event, Options};
@@ -58,6 +60,8 @@ const READERS: &[Reader] = &[
     // Office files, some of which are zips or text.
     crate::office::read,
     // Containers, then any text.
+    crate::container::read,
+    crate::text::read,
 ];
 
 /// A file that has one of these names and no reader is not merely of another kind.

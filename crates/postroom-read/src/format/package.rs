@@ -32,6 +32,15 @@ impl<'a> Zip<'a> {
         self.0.file_names().map(|name| name.unwrap_or_default().into_owned())
     }
 
+    /// What the directory says of each entry, in its order.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Result<Entry, Error>> {
+        let mut archive = self.0.clone();
+        self.names().enumerate().map(move |(index, name)| {
+            let entry = archive.by_index_raw(index).map_err(|_| broken())?;
+            Ok(Entry { index, name, size: entry.size(), is_encrypted: entry.encrypted() })
+        })
+    }
+
     /// Whether there is an entry of this name.
     pub fn has(&self, name: &str) -> bool {
         self.index(name).is_some()
@@ -88,6 +97,14 @@ impl<'a> Zip<'a> {
     }
 }
 
+/// A file or folder in a zip archive.
+pub(crate) struct Entry {
+    pub(crate) index: usize,
+    pub(crate) name: String,
+    pub(crate) size: u64,
+    pub(crate) is_encrypted: bool,
+}
+
 /// A compound file (MS-CFB). Stream names are paths such as `ObjectPool/_1/Ole`.
 pub struct Compound<'a>(Mutex<CompoundFile<Cursor<&'a [u8]>>>);
 
@@ -112,6 +129,14 @@ impl<'a> Compound<'a> {
             .collect()
     }
 
+    /// The path of a storage and of all below it, parents first, and whether each is a stream.
+    pub fn walk(&self, storage: &str) -> Vec<(String, bool)> {
+        let path = |entry: &cfb::Entry| entry.path().to_string_lossy().replace('\\', "/");
+        let file = self.file();
+        let entries = file.walk_storage(storage).into_iter().flatten();
+        entries.map(|entry| (path(&entry), entry.is_stream())).collect()
+    }
+
     /// Whether there is a stream or storage of this name.
     pub fn has(&self, name: &str) -> bool {
         self.file().exists(name)
@@ -130,7 +155,7 @@ impl<'a> Compound<'a> {
 }
 
 /// The stated size is checked first and then not believed.
-fn unpack(entry: impl Read, stated_size: u64) -> Result<Vec<u8>, Error> {
+pub(crate) fn unpack(entry: impl Read, stated_size: u64) -> Result<Vec<u8>, Error> {
     let too_large = || {
         Error::TooLarge(format!("a part of it unpacks to more than {} MiB", MAX_ENTRY_BYTES >> 20))
     };
