@@ -1,5 +1,6 @@
 //! Turns a stranger's files into text or pictures for a model, safely.
 
+mod container;
 mod document;
 mod error;
 mod fence;
@@ -13,6 +14,7 @@ mod picture;
 mod reading;
 mod sandbox;
 pub mod table;
+mod text;
 pub mod tokens;
 mod unicode;
 

@@ -39,7 +39,9 @@ pub(super) fn is_mail(bytes: &[u8], is_named_so: bool) -> bool {
     let mut names = lines
         .take_while(|line| !line.is_empty())
         .filter(|line| !line.starts_with([' ', '\t']))
-        .map_while(|line| Some(line.split_once(':')?.0).filter(|name| !name.contains([' ', '<', '{'])));
+        .map_while(|line| {
+            Some(line.split_once(':')?.0).filter(|name| !name.contains([' ', '<', '{']))
+        });
     names.any(|name| is_named_so || TELLING.iter().any(|own| name.eq_ignore_ascii_case(own)))
 }
 
@@ -63,7 +65,9 @@ pub(super) fn show(bytes: &[u8], out: &Output<'_>) -> Result<(), Error> {
             (PartType::Multipart(_), ..) => continue,
             (PartType::Html(html), true, _) => text::mail_html(html, out),
             (PartType::Text(text), true, _) => out.text(1, format!("{}\n", text.trim_end())),
-            (PartType::Html(text) | PartType::Text(text), false, true) => out.unshown(text.as_ref()),
+            (PartType::Html(text) | PartType::Text(text), false, true) => {
+                out.unshown(text.as_ref())
+            }
             _ => attach(part, bytes, out),
         }
         if part.is_encoding_problem {
@@ -108,4 +112,5 @@ fn people(field: Option<&Address<'_>>) -> String {
     people.map(|one| person(one.name(), one.address())).collect::<Vec<_>>().join(", ")
 }
 
-const TELLING: [&str; 5] = ["Content-Type", "Message-ID", "MIME-Version", "Received", "Return-Path"];
+const TELLING: [&str; 5] =
+    ["Content-Type", "Message-ID", "MIME-Version", "Received", "Return-Path"];

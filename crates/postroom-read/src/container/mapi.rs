@@ -89,9 +89,10 @@ impl Properties {
 
     fn rtf(&self) -> Option<Vec<u8>> {
         let packed = self.bytes(RTF)?;
-        let (&[size, _, kind, _], rest) = packed.split_first_chunk::<16>().and_then(|(head, rest)| {
-            Some((<&[[u8; 4]; 4]>::try_from(head.as_chunks().0).ok()?, rest))
-        })?;
+        let (&[size, _, kind, _], rest) =
+            packed.split_first_chunk::<16>().and_then(|(head, rest)| {
+                Some((<&[[u8; 4]; 4]>::try_from(head.as_chunks().0).ok()?, rest))
+            })?;
         // compressed-rtf refuses padding, and panics on the size that Outlook states for plain RTF.
         if &kind == b"MELA" {
             return Some(rest.to_vec());

@@ -60,7 +60,9 @@ fn properties(
     let mut properties = Properties::default();
     properties.encoding = encoding;
     let fixed = file.read(&format!("{storage}/{FIXED}")).unwrap_or_default();
-    for &[a, b, c, d, _, _, _, _, ref value @ ..] in fixed.get(header..).unwrap_or(&[]).as_chunks::<16>().0 {
+    for &[a, b, c, d, _, _, _, _, ref value @ ..] in
+        fixed.get(header..).unwrap_or(&[]).as_chunks::<16>().0
+    {
         let kind = u16::from_le_bytes([a, b]);
         if ![mapi::OBJECT, mapi::STRING, mapi::UNICODE, mapi::BINARY].contains(&kind) {
             properties.insert(u16::from_le_bytes([c, d]), kind, value.to_vec());
@@ -87,7 +89,10 @@ fn standalone(file: &Compound<'_>, storage: &str) -> Result<Vec<u8>, Error> {
             if is_stream {
                 let mut bytes = file.read(&path).map_err(io::Error::other)?;
                 if place.strip_prefix('/') == Some(FIXED) && bytes.len() >= ATTACHED_HEADER {
-                    bytes.splice(ATTACHED_HEADER..ATTACHED_HEADER, [0; MESSAGE_HEADER - ATTACHED_HEADER]);
+                    bytes.splice(
+                        ATTACHED_HEADER..ATTACHED_HEADER,
+                        [0; MESSAGE_HEADER - ATTACHED_HEADER],
+                    );
                 }
                 saved.create_stream(place)?.write_all(&bytes)?;
             } else if !place.is_empty() {

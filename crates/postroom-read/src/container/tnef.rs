@@ -27,7 +27,11 @@ pub(super) fn read(records: &[u8], out: &Output<'_>) -> Result<(), Error> {
         };
         out.file(name, bytes.len() as u64, || Ok(bytes.to_vec()));
     }
-    if is_whole { shown } else { Err(Error::damaged("it is cut short, or a record in it is broken")) }
+    if is_whole {
+        shown
+    } else {
+        Err(Error::damaged("it is cut short, or a record in it is broken"))
+    }
 }
 
 #[derive(Default)]

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 pub use self::input::Input;
 pub(crate) use self::input::detect;
-pub(crate) use self::package::unpack;
 pub use self::output::Output;
+pub(crate) use self::package::unpack;
 pub use self::package::{Compound, Zip};
 use crate::{Document, Error, Event, Options};
 
@@ -42,12 +42,14 @@ pub(crate) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
         return Err(Error::damaged("it is empty"));
     }
     let mut outcomes = READERS.iter().map(|reader| reader(input, out));
-    outcomes.find(|outcome| *outcome != Err(Error::Unrecognised)).unwrap_or_else(|| {
-        match EXTENSIONS.split(' ').find(|extension| input.has_extension(extension)) {
-            Some(extension) => Err(Error::Damaged(format!("it is named .{extension}, and is none"))),
+    outcomes.find(|outcome| *outcome != Err(Error::Unrecognised)).unwrap_or_else(
+        || match EXTENSIONS.split(' ').find(|extension| input.has_extension(extension)) {
+            Some(extension) => {
+                Err(Error::Damaged(format!("it is named .{extension}, and is none")))
+            }
             None => Err(Error::Unrecognised),
-        }
-    })
+        },
+    )
 }
 
 /// Answers [`Error::Unrecognised`], having emitted nothing, when the file is not of its format.

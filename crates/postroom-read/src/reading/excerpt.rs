@@ -92,11 +92,15 @@ impl Shown<'_> {
             let Some(picture) = self.picture_line(at, part, pages, room).await else {
                 return (fence(&text), Some(at));
             };
-            let piece = [&heading, &picture, shown, if shown.is_empty() { "" } else { "\n" }].concat();
+            let piece =
+                [heading.as_str(), &picture, shown, if shown.is_empty() { "" } else { "\n" }].concat();
             room.spend(&piece);
             text += &piece;
             if !left.is_empty() {
-                return (fence(&text), Some(Position { offset: part.text.len() - left.len(), ..at }));
+                return (
+                    fence(&text),
+                    Some(Position { offset: part.text.len() - left.len(), ..at }),
+                );
             }
         }
         (fence(&text), None)
@@ -134,7 +138,10 @@ impl Shown<'_> {
     }
 
     /// Each chosen part that is left, with where its remaining text starts, and that text.
-    fn parts<'a>(&'a self, pages: &'a Pages) -> impl Iterator<Item = (Position, &'a Part, &'a str)> {
+    fn parts<'a>(
+        &'a self,
+        pages: &'a Pages,
+    ) -> impl Iterator<Item = (Position, &'a Part, &'a str)> {
         let parts = self.reading.document.parts.range(self.position.part.max(1)..);
         parts.filter(|(number, _)| self.is_chosen(**number, pages)).map(|(&number, part)| {
             let offset = if number == self.position.part { self.position.offset } else { 0 };

@@ -11,7 +11,11 @@ use crate::format::{Input, Output};
 
 pub(super) fn show(input: &Input<'_>, out: &Output<'_>) {
     // A fold may fall inside a character, so it goes before the charset is told.
-    let bytes = if input.bytes.contains(&0) { input.text().unwrap_or_default().as_bytes() } else { input.bytes };
+    let bytes = if input.bytes.contains(&0) {
+        input.text().unwrap_or_default().as_bytes()
+    } else {
+        input.bytes
+    };
     let unfolded = unfold(bytes);
     let unfolded = Input::new(&unfolded, input.name, input.options, input.deadline);
 
@@ -84,13 +88,18 @@ impl<'a> Line<'a> {
     fn file(&self) -> Option<(String, &'a str)> {
         let (kind, data) = match self.value.strip_prefix("data:") {
             Some(address) => address.split_once(";base64")?,
-            None if self.has_encoding("BASE64") || self.parameter("ENCODING").is_some_and(|own| own.eq_ignore_ascii_case("b")) => {
+            None if self.has_encoding("BASE64")
+                || self.parameter("ENCODING").is_some_and(|own| own.eq_ignore_ascii_case("b")) =>
+            {
                 (self.parameter("FMTTYPE").or(self.parameter("TYPE")).unwrap_or("bin"), self.value)
             }
             None => return None,
         };
-        let given = ["FILENAME", "X-FILENAME", "X-APPLE-FILENAME"].into_iter().find_map(|name| self.parameter(name));
-        let made_up = || format!("{}.{}", self.name, kind.rsplit('/').next().unwrap_or(kind)).to_lowercase();
+        let given = ["FILENAME", "X-FILENAME", "X-APPLE-FILENAME"]
+            .into_iter()
+            .find_map(|name| self.parameter(name));
+        let made_up =
+            || format!("{}.{}", self.name, kind.rsplit('/').next().unwrap_or(kind)).to_lowercase();
         Some((given.map_or_else(made_up, str::to_owned), data.trim_start_matches(['\\', ','])))
     }
 
@@ -99,7 +108,8 @@ impl<'a> Line<'a> {
         let Some(bytes) = encoded.and_then(quoted_printable_decode) else {
             return format!("{}:{}\n", self.head, unescape(self.value));
         };
-        let charset = self.parameter("CHARSET").and_then(|label| Encoding::for_label(label.as_bytes()));
+        let charset =
+            self.parameter("CHARSET").and_then(|label| Encoding::for_label(label.as_bytes()));
         let is_spent = |word: &&str| {
             let word = word.to_ascii_uppercase();
             word.starts_with("CHARSET=") || word.ends_with("QUOTED-PRINTABLE")
@@ -116,10 +126,13 @@ fn unfold(bytes: &[u8]) -> Vec<u8> {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         match line {
             // Quoted-printable has its own way to fold.
-            _ if is_printable && unfolded.pop_if(|last| *last == b'=').is_some() => unfolded.extend(line),
+            _ if is_printable && unfolded.pop_if(|last| *last == b'=').is_some() => {
+                unfolded.extend(line)
+            }
             [b' ' | b'\t', rest @ ..] => unfolded.extend(rest),
             _ => {
-                is_printable = memchr::memmem::find(&line.to_ascii_uppercase(), b"QUOTED-PRINTABLE").is_some();
+                is_printable =
+                    memchr::memmem::find(&line.to_ascii_uppercase(), b"QUOTED-PRINTABLE").is_some();
                 if !unfolded.is_empty() {
                     unfolded.push(b'\n');
                 }
@@ -138,5 +151,7 @@ fn unescape(value: &str) -> String {
 }
 
 fn is_known_zone(definition: &str) -> bool {
-    definition.lines().any(|line| line.starts_with("TZID:") && line.contains('/') && !line.contains(' '))
+    definition
+        .lines()
+        .any(|line| line.starts_with("TZID:") && line.contains('/') && !line.contains(' '))
 }

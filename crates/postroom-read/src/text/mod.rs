@@ -14,7 +14,11 @@ pub(crate) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
         out.begin("web page", Unit::Whole, 1);
         show_html(text, Links::All, out);
     } else if head.starts_with("begin:vcalendar") || head.starts_with("begin:vcard") {
-        out.begin(if head.starts_with("begin:vcard") { "vCard" } else { "iCalendar" }, Unit::Whole, 1);
+        out.begin(
+            if head.starts_with("begin:vcard") { "vCard" } else { "iCalendar" },
+            Unit::Whole,
+            1,
+        );
         card::show(input, out);
     } else {
         let format = match head.as_bytes() {

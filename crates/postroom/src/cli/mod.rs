@@ -4,6 +4,7 @@
 
 mod call;
 mod mcp;
+mod read;
 
 use std::process::ExitCode;
 
@@ -29,10 +30,13 @@ enum Command {
     Mcp(mcp::Mcp),
     /// Run one tool from a shell
     Call(call::Call),
+    /// Print all that a model would read of a file
+    Read(read::Read),
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    postroom_read::serve_if_child();
     let command = Cli::parse().command;
     let run = || {
         // One thread waits on sockets. Whatever computes for long goes to the blocking pool.
@@ -54,6 +58,7 @@ impl Command {
             Self::Demo => crate::demo::tour().await?,
             Self::Mcp(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
+            Self::Read(command) => return command.run().await,
         }
         Ok(ExitCode::SUCCESS)
     }
