@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use mail_parser::decoders::base64::base64_decode;
 use mail_parser::decoders::quoted_printable::quoted_printable_decode;
-use mail_parser::mailbox::mbox::MessageIterator;
+use mail_parser::mailbox::mbox::{self, MessageIterator};
 use mail_parser::{Address, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 
 use super::{heading, named_after, person};
@@ -20,7 +20,7 @@ pub(super) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
         let messages: Vec<_> = MessageIterator::new(bytes).flatten().collect();
         if messages.len() > 1 {
             out.begin("mbox of messages", Unit::Whole, 1);
-            for raw in messages.iter().map(|message| message.contents()) {
+            for raw in messages.iter().map(mbox::Message::contents) {
                 let headers = MessageParser::default().parse_headers(raw);
                 let name = named_after(headers.as_ref().and_then(Message::subject), "eml");
                 out.file(name, raw.len() as u64, || Ok(raw.to_vec()));

@@ -93,7 +93,8 @@ impl Shown<'_> {
                 return (fence(&text), Some(at));
             };
             let piece =
-                [heading.as_str(), &picture, shown, if shown.is_empty() { "" } else { "\n" }].concat();
+                [heading.as_str(), &picture, shown, if shown.is_empty() { "" } else { "\n" }]
+                    .concat();
             room.spend(&piece);
             text += &piece;
             if !left.is_empty() {

@@ -10,7 +10,8 @@ mod child;
 #[cfg_attr(windows, path = "windows.rs")]
 #[expect(unsafe_code, reason = "it calls the operating system")]
 mod confinement;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod wire;
 

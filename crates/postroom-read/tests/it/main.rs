@@ -4,3 +4,4 @@
 mod office;
 mod pdf;
 mod picture;
+mod text;

@@ -3,6 +3,7 @@
 mod account;
 mod cursors;
 mod ids;
+mod referenced;
 mod refs;
 
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use tokio_util::task::TaskTracker;
 
 pub use account::Account;
 pub(crate) use ids::Named;
-pub(crate) use refs::{Offer, Referenced};
+pub(crate) use referenced::Referenced;
+pub(crate) use refs::Offer;
 
 use crate::Refusal;
 use crate::settings::{Policy, Settings, SettingsError};

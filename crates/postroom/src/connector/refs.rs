@@ -7,39 +7,31 @@ use postroom_mail::mime::Part;
 use postroom_mail::{Locator, Role};
 use postroom_state::{FileRef, Lookup};
 
-use super::{Connector, Named};
+use super::{Connector, Named, Referenced};
 use crate::Refusal;
 
-/// A new reference to a part of a message. It works once it is recorded.
+/// A new reference to a file. It works once it is recorded.
 pub(crate) struct Offer {
     pub(crate) handle: Handle,
-    pub(crate) part: Part,
-    message: Handle,
+    pub(crate) file: Referenced,
 }
 
 impl Offer {
     pub(crate) fn new(message: &Named, part: &Part) -> Self {
-        Self {
-            handle: Handle::random(HandleKind::File),
-            part: part.clone(),
-            message: message.id.clone(),
-        }
+        Self::of(Referenced::new(message.clone(), part.clone()))
     }
-}
 
-/// What a live reference names.
-#[derive(Clone)]
-pub(crate) struct Referenced {
-    pub(crate) message: Named,
-    pub(crate) part: Part,
+    pub(crate) fn of(file: Referenced) -> Self {
+        Self { handle: Handle::random(HandleKind::File), file }
+    }
 }
 
 impl Connector {
     pub(crate) async fn record_offers(&self, offers: &[Offer]) -> Result<(), Refusal> {
         let record = |offer: &Offer| FileRef {
             handle: offer.handle.to_string(),
-            holder: offer.message.to_string(),
-            detail: offer.part.clone(),
+            holder: offer.file.message.id.to_string(),
+            detail: (offer.file.part.clone(), offer.file.inner.clone()),
         };
         Ok(self
             .state
@@ -52,17 +44,17 @@ impl Connector {
         if handle.kind() == HandleKind::Message {
             let message = self.message(handle.as_str()).await?;
             let summary = message.account.store.summary(&message.at).await?;
-            return Ok(Referenced {
-                message,
-                part: Part::whole_message(&summary.headers.subject, summary.size),
-            });
+            let part = Part::whole_message(&summary.headers.subject, summary.size);
+            return Ok(Referenced::new(message, part));
         }
         let handle = Handle::parse_as(HandleKind::File, handle.as_str())?;
         let fault = match self.state.file_ref(handle.as_str()).await? {
-            Lookup::Live(FileRef { holder, detail, .. }) => match self.message(&holder).await {
-                Ok(message) => return Ok(Referenced { message, part: detail }),
-                Err(_) => "belongs to another mailbox",
-            },
+            Lookup::Live(FileRef { holder, detail: (part, inner), .. }) => {
+                match self.message(&holder).await {
+                    Ok(message) => return Ok(Referenced { message, part, inner }),
+                    Err(_) => "belongs to another mailbox",
+                }
+            }
             Lookup::Expired => "has expired, as each does after an hour",
             Lookup::Unknown => "is unknown here: it is old, or from another mailbox",
         };

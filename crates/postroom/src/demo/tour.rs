@@ -62,6 +62,14 @@ impl Guide {
         let file = handle(&self.call("read_email", &json!({ "ids": [id] })).await?, "fref_")?;
         let pdf = invoice::pdf()?;
 
+        heading("The model reads what the file says, and never the file.");
+        let said = self.call("read_attachment", &json!({ "refs": [file] })).await?;
+        println!(
+            "That is at most {} tokens. As base64 it would be about {}.",
+            postroom_read::tokens::estimate(&said),
+            base64_tokens(&pdf),
+        );
+
         heading("The model names the file, and postroom moves it.");
         let send = json!({
             "to": ["sam@example.com"],

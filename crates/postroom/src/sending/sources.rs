@@ -1,7 +1,6 @@
 //! The one pipeline behind `attachments`: every source is checked, then all are fetched at once.
 
 use postroom_files::{Handle, MediaType, Sha256, VerifiedFile};
-use postroom_mail::Download;
 use postroom_mail::compose::{Attachment, content_id};
 use postroom_mail::mime::Part;
 use schemars::JsonSchema;
@@ -61,7 +60,7 @@ impl Sources {
         carried: Option<(&Named, &[Part])>,
     ) -> Result<Self, Failure> {
         let carried = carried.into_iter().flat_map(|(message, parts)| {
-            parts.iter().map(|part| Referenced { message: message.clone(), part: part.clone() })
+            parts.iter().map(|part| Referenced::new(message.clone(), part.clone()))
         });
         let mut sources = Self { carried: carried.collect(), items: Vec::new() };
         let files = sources.carried.len() + items.len();
@@ -75,7 +74,7 @@ impl Sources {
             sources.items.push((item.clone(), found));
         }
         let loads: Vec<_> =
-            sources.all().map(|(label, file)| Load { label, bytes: file.part.size() }).collect();
+            sources.all().map(|(label, file)| Load { label, bytes: file.size() }).collect();
         check_cap(&loads, connector.policy.max_bytes, false)
             .map_err(|o| Failure::oversize(o, files))?;
         Ok(sources)
@@ -92,9 +91,8 @@ impl Sources {
         let cap = connector.policy.max_bytes;
         let (mut files, mut loads) = (Vec::new(), Vec::new());
         for (label, file) in self.all() {
-            let download = Download { at: file.message.at.clone(), part: file.part.clone() };
-            let file = file.message.account.store.download_one(download, cap * 2).await;
-            let file = file.map_err(|error| self.failure(Refusal::from(error).about(&label)))?;
+            let file = file.file(cap * 2).await;
+            let file = file.map_err(|refusal| self.failure(refusal.about(&label)))?;
             loads.push(Load { label, bytes: file.size() });
             files.push(file);
         }

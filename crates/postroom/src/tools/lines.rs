@@ -4,7 +4,7 @@ use postroom_files::HumanSize;
 use postroom_mail::{Contact, Gap, Summary};
 use postroom_read::{fence, one_line, tokens};
 
-use crate::connector::Offer;
+use crate::connector::{Offer, Referenced};
 
 /// The tokens that fenced text may take, leaving room for the lines around it.
 pub(super) const ROOM: usize = tokens::BUDGET - 400;
@@ -39,16 +39,20 @@ pub(super) fn marks(message: &Summary) -> String {
     marks.chain(labels).collect::<Vec<_>>().join(" ")
 }
 
-pub(super) fn file(offer: &Offer) -> String {
-    let part = &offer.part;
-    let size = if part.encoded_size == 0 {
-        String::new()
-    } else {
-        format!(", {}", HumanSize(part.size()))
-    };
-    let place = if part.embedded { ", inline" } else { "" };
-    let (name, media_type) = (field(&part.file_name(), 255), field(&part.media_type, 80));
-    format!("file: {name} ({media_type}{size}{place}) {}\n", offer.handle)
+pub(super) fn file(Offer { handle, file }: &Offer) -> String {
+    // People see the files inside a winmail.dat, and may not know that it exists.
+    let is_wrapper =
+        file.media_type().ends_with("ms-tnef") || file.name().eq_ignore_ascii_case("winmail.dat");
+    let hint = if is_wrapper { " (read_attachment lists the files inside)" } else { "" };
+    format!("file: {} {handle}{hint}\n", described(file))
+}
+
+/// A file's name, type and size.
+pub(super) fn described(file: &Referenced) -> String {
+    let size =
+        if file.size() == 0 { String::new() } else { format!(", {}", HumanSize(file.size())) };
+    let place = if file.is_inline() { ", inline" } else { "" };
+    format!("{} ({}{size}{place})", field(&file.name(), 255), field(&file.media_type(), 80))
 }
 
 pub(super) fn gaps(gaps: &[Gap]) -> String {

@@ -2,6 +2,7 @@
 //! type's fields and comments.
 
 mod arguments;
+mod attachment;
 mod batch;
 mod dates;
 mod drafts;
@@ -32,6 +33,7 @@ const TOOLS: &[Entry] = &[
     Entry::of::<search::SearchEmails>(),
     Entry::of::<read::ReadEmail>(),
     Entry::of::<thread::ReadThread>(),
+    Entry::of::<attachment::ReadAttachment>(),
     Entry::of::<drafts::SaveDraft>(),
     Entry::of::<organise::MoveEmails>(),
     Entry::of::<organise::MarkEmails>(),

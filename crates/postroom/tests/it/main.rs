@@ -1,6 +1,7 @@
 //! The binary, driven over stdio by an MCP client, against real mail servers.
 #![cfg(test)]
 
+mod attachments;
 mod commands;
 mod drafts;
 mod host;

@@ -1,0 +1,85 @@
+//! Budgets, cursors and the cache.
+
+use postroom_read::tokens;
+use postroom_testkit::{Proxy, Stack};
+use serde_json::json;
+
+use super::samples::{self, SCAN, pdf, words};
+use super::{READ, deliver};
+use crate::host::{Host, assert_holds, handles, postroom, two_users};
+
+#[tokio::test]
+async fn files_share_the_budget_and_no_line_is_lost_or_repeated() {
+    let (host, alice, _) = two_users().await;
+    let mut random = fastrand::Rng::with_seed(4);
+    let line = |file, line| format!("warning: line {file}/{line} of the text\n");
+    let lengths: Vec<_> = (0..15).map(|_| random.choice([1, 30, 700]).unwrap()).collect();
+    let text = |(file, &length)| (0..length).map(|n| line(file, n)).collect::<String>().into();
+    let files: Vec<_> = lengths.iter().enumerate().map(|file| ("a.txt", text(file))).collect();
+    let refs = deliver(&host, &alice, &files).await;
+
+    let pages = host.pages(READ, json!({ "refs": refs })).await;
+    assert_eq!(handles(&pages[0], "fref_"), refs[..12]);
+    for page in &pages {
+        assert!(tokens::estimate(page) <= tokens::BUDGET && !page.contains("\nwarning:"));
+    }
+    let all = pages.concat();
+    for (file, length) in lengths.into_iter().enumerate() {
+        let prefix = format!("> warning: line {file}/");
+        let seen =
+            all.lines().filter(|line| line.starts_with(&prefix)).map(|own| format!("{own}\n"));
+        assert!(seen.eq((0..length).map(|n| format!("> {}", line(file, n)))), "file {file}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_list_of_inner_files_goes_on_by_cursor() {
+    let (host, alice, _) = two_users().await;
+    let files: Vec<_> = (0..500).map(|n| (format!("{n}.txt"), format!("number {n}"))).collect();
+    let archive = host.file_ref(&alice, "many.zip", &samples::zip(&files, None)).await;
+    let pages = host.pages(READ, json!({ "refs": [archive] })).await;
+    assert!(pages.len() > 1 && pages.iter().all(|page| tokens::estimate(page) <= tokens::BUDGET));
+    assert_eq!(pages.concat().matches("\nfile: ").count(), 500);
+
+    let last = super::inner(pages.last().unwrap(), "499.txt");
+    assert_holds(&host.call(READ, json!({ "refs": [last] })).await, &["number 499"]);
+}
+
+#[tokio::test]
+async fn scanned_pages_come_a_few_at_a_time_from_one_download() {
+    let (stack, alice) = (Stack::dovecot(), Stack::dovecot().user());
+    let proxy = Proxy::new(stack.imaps());
+    let host =
+        Host::start(postroom(&alice.env_via(proxy.endpoint(), stack.smtps())).arg("mcp")).await;
+    let file = host.file_ref(&alice, "scan.pdf", &pdf(&[SCAN; 5])).await;
+
+    let first = host.result(READ, json!({ "refs": [file] })).await;
+    let cursor = first.content[0].as_text().unwrap().text.rsplit(' ').next().unwrap();
+    proxy.reset();
+    let second = host.result(READ, json!({ "cursor": cursor })).await;
+    assert_eq!((first.content.len(), second.content.len()), (1 + 3, 1 + 2));
+    assert_holds(&second.content[0].as_text().unwrap().text, &["[page 5]\n[picture 2]"]);
+    assert_eq!(proxy.traffic().round_trips, 0);
+
+    // Another process has no cache, and reads the file again.
+    let again = Host::of(&alice).await.result(READ, json!({ "cursor": cursor })).await;
+    assert_eq!(again.content[1..], second.content[1..]);
+}
+
+#[tokio::test]
+async fn pages_are_chosen_as_text_or_as_pictures() {
+    let (host, alice, bob) = two_users().await;
+    let file = host.file_ref(&alice, "a.pdf", &pdf(&["One", "Two", "Three"].map(words))).await;
+    let text = host.call(READ, json!({ "refs": [file], "pages": "2-9" })).await;
+    assert_holds(&text, &["PDF, 3 pages", ")\n[page 2]\nTwo\n[page 3]\nThree\n</"]);
+    let drawn = host.result(READ, json!({ "refs": [file], "pages": 3, "asImage": true })).await;
+    assert_eq!(drawn.content.len(), 2);
+
+    for (pages, cause) in [("4", "only 3 pages"), ("0", "counted from 1")] {
+        assert_holds(
+            &host.refusal(READ, json!({ "refs": [file], "pages": pages })).await,
+            &[cause],
+        );
+    }
+    assert!(!Host::of(&bob).await.refusal(READ, json!({ "refs": [file] })).await.contains("Two"));
+}
