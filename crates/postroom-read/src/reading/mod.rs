@@ -98,11 +98,14 @@ impl Reading {
         let next: Vec<_> = next.map(|(&n, _)| n).take(self.pictures_at_once as usize).collect();
 
         let options = Options { pages: next.iter().copied().collect(), ..self.options.clone() };
-        let has_all =
-            |document: &Document| match next.iter().all(|n| document.parts.contains_key(n)) {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            };
+        let has_all = |document: &Document| {
+            let has_come = |number| document.parts.get(number).is_some_and(|part| part.is_picture);
+            if next.iter().all(has_come) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
         let source = self.source.as_ref().ok_or_else(undrawn)?;
         let mut document = source.read(&options, self.pictures_at_once, has_all).await;
         let pictures = take_pictures(&mut document);

@@ -85,8 +85,10 @@ async fn a_bad_file_names_its_cause_and_the_others_are_still_read() {
 #[tokio::test]
 async fn a_file_that_needs_too_much_memory_ends_alone() {
     let (host, alice, _) = two_users().await;
-    let bomb = "600 0 0 20 0 0 cm BI /W 30000 /H 30000 /CS /RGB /BPC 8 /F /AHx ID 00> EI";
-    let files = [("bomb.pdf", pdf(&[bomb])), ("note.txt", b"still here".to_vec())];
+    // Each round of run-length decoding makes 64 times as much of the first two bytes.
+    let bomb = String::from_utf8(pdf(&["8181060402008080808080>"])).unwrap();
+    let bomb = bomb.replace("/Length", "/Filter [/AHx /RL /RL /RL /RL /RL] /Length");
+    let files = [("bomb.pdf", bomb.into()), ("note.txt", b"still here".to_vec())];
     let text = host.call(READ, json!({ "refs": deliver(&host, &alice, &files).await })).await;
     assert_holds(&text, &["more than 512 MiB of memory", "still here"]);
 }
