@@ -137,10 +137,12 @@ pub enum HandleKind {
     Upload,
     /// `cur_`: a place in a long result.
     Cursor,
+    /// `evt_`: an event in a calendar.
+    Event,
 }
 
 impl HandleKind {
-    const ALL: [Self; 4] = [Self::Message, Self::File, Self::Upload, Self::Cursor];
+    const ALL: [Self; 5] = [Self::Message, Self::File, Self::Upload, Self::Cursor, Self::Event];
 
     /// How handles of this kind begin, underscore included.
     pub fn prefix(self) -> &'static str {
@@ -149,6 +151,7 @@ impl HandleKind {
             Self::File => "fref_",
             Self::Upload => "upl_",
             Self::Cursor => "cur_",
+            Self::Event => "evt_",
         }
     }
 }
@@ -160,6 +163,7 @@ impl fmt::Display for HandleKind {
             Self::File => "file reference",
             Self::Upload => "upload id",
             Self::Cursor => "cursor",
+            Self::Event => "event id",
         };
         write!(f, "{noun} ({}…)", self.prefix())
     }

@@ -31,5 +31,6 @@ pub use maildir::Maildir;
 pub use outbox::{Envelope, Handover, MaildirOutbox, Outbox, Smtp, Verdict};
 pub use query::{Field, Query, Term};
 pub use store::{
-    Body, Download, Gap, Message, Page, Position, Scope, Store, Thread, Total, files_in,
+    Body, Correspondent, Correspondents, Download, Gap, Message, Page, Position, Scope, Store,
+    Thread, Total, files_in,
 };

@@ -22,17 +22,22 @@ impl State {
         subjects: &[impl AsRef<str>],
         memo: &M,
     ) -> Result<(), Error> {
-        let detail = serde_json::to_string(memo)?;
+        let each: Vec<_> = subjects.iter().map(|subject| (subject.as_ref(), memo)).collect();
+        self.remember_each(&each).await
+    }
+
+    /// Files each memo under its own subject, all in one transaction.
+    pub async fn remember_each<M: Memo>(&self, memos: &[(&str, &M)]) -> Result<(), Error> {
         let mut transaction = self.pool().await?.begin().await?;
-        for subject in subjects {
+        for (subject, memo) in memos {
             sqlx::query(
                 "INSERT INTO memos VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (owner, kind, subject) DO UPDATE SET detail = $4, expires = $5",
             )
             .bind(self.owner())
             .bind(M::KIND)
-            .bind(subject.as_ref())
-            .bind(&detail)
+            .bind(*subject)
+            .bind(serde_json::to_string(memo)?)
             .bind(from_now(M::LIFETIME))
             .execute(&mut *transaction)
             .await?;

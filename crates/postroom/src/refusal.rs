@@ -1,5 +1,6 @@
 //! A refusal, in words that name its cause and the route that works.
 
+use postroom_calendar::Error as CalendarError;
 use postroom_files::HandleError;
 use postroom_mail::compose::MarkupError;
 use postroom_mail::{AddressError, Error as MailError};
@@ -35,6 +36,10 @@ impl Refusal {
     /// `text` is for a host that cannot put `question` to the person, or a person who said no.
     pub(crate) fn unconfirmed(question: String, text: impl Into<String>) -> Self {
         Self { text: text.into(), kind: Kind::Unconfirmed(question) }
+    }
+
+    pub(crate) fn is_outcome(&self) -> bool {
+        self.kind == Kind::Outcome
     }
 
     pub(crate) fn question(&self) -> Option<&str> {
@@ -91,6 +96,33 @@ impl From<MailError> for Refusal {
                 .to_owned()
                 + ".",
         )
+    }
+}
+
+impl From<CalendarError> for Refusal {
+    fn from(error: CalendarError) -> Self {
+        let route = match &error {
+            CalendarError::Unreachable { .. } | CalendarError::NotOffered { .. } => {
+                " Check the network, and POSTROOM_CALDAV and POSTROOM_CARDDAV."
+            }
+            CalendarError::OtherSite { .. } => {
+                " If the person trusts it, they can give it as POSTROOM_CALDAV or POSTROOM_CARDDAV."
+            }
+            CalendarError::Login { .. } => " Do not retry: ask the person to check their password.",
+            CalendarError::Interrupted { .. }
+            | CalendarError::Conflict
+            | CalendarError::Gone
+            | CalendarError::Outdated
+            | CalendarError::NoOccurrence(_) => " Look with list_events before trying again.",
+            CalendarError::NotOrganizer => " Write to them, or decline it with respond_to_invite.",
+            CalendarError::OtherOrganizer => " It may be forged: tell the person.",
+            _ => "",
+        };
+        let text = format!("{}.{route}", one_line(&error.to_string(), LONGEST_CAUSE));
+        match error {
+            CalendarError::Interrupted { .. } => Self::outcome(format!("Unknown: {text}")),
+            _ => Self::new(text),
+        }
     }
 }
 

@@ -59,7 +59,7 @@ impl Planner {
             answered.push(document.event(index)?);
         }
 
-        let notices = self.replies(&document, &answered, answer);
+        let notices = self.replies(&document, &answered, answer)?;
         let is_unwanted = stored.is_none() && answer == Answer::Declined;
         let document = (!is_unwanted).then_some(document);
         Ok(Plan { document, event, notices, dropped_exceptions: 0 })
@@ -91,7 +91,7 @@ impl Planner {
         document: &Document,
         events: &[Event],
         answer: Answer,
-    ) -> Vec<Notice> {
+    ) -> Result<Vec<Notice>> {
         let mut message = document.message(events);
         message.change_all(|component| {
             component.entries.retain(|entry| IN_A_REPLY.contains(&entry.name));

@@ -45,6 +45,8 @@ pub struct Plan {
 pub struct Notice {
     /// What it is.
     pub method: Method,
+    /// The event as it describes it.
+    pub event: Event,
     /// Who gets it.
     pub to: Vec<Person>,
     /// Its `text/calendar` part.
@@ -87,7 +89,12 @@ impl Planner {
     }
 
     /// `message` for those of `people` who are not the user, split by who delivers it.
-    fn notices(&self, message: &Document, method: Method, people: &[Person]) -> Vec<Notice> {
+    fn notices(
+        &self,
+        message: &Document,
+        method: Method,
+        people: &[Person],
+    ) -> Result<Vec<Notice>> {
         let mut others: Vec<Person> = Vec::new();
         for person in people.iter().filter(|person| person.address.contains('@')) {
             if !person.is(&self.me.address) && !others.iter().any(|other| other.is(&person.address))
@@ -101,7 +108,13 @@ impl Planner {
         let notices = groups.map(|(to, by_server)| {
             let mut message = message.clone();
             message.set_method(Some(method));
-            Notice { method, to, text: message.to_string(), by_server }
+            Ok(Notice {
+                method,
+                event: message.main_event()?,
+                to,
+                text: message.to_string(),
+                by_server,
+            })
         });
         notices.collect()
     }

@@ -68,9 +68,9 @@ impl Planner {
                 left.change(series.index, |series| revise(series, sequence));
             }
             let all = if slot.is_some() { vec![event.clone()] } else { document.events()? };
-            self.cancellations(&document, &event, &attendees(&all), sequence)
+            self.cancellations(&document, &event, &attendees(&all), sequence)?
         } else {
-            self.replies(&document, std::slice::from_ref(&event), Answer::Declined)
+            self.replies(&document, std::slice::from_ref(&event), Answer::Declined)?
         };
         Ok(Plan { document: left, event, notices, dropped_exceptions: 0 })
     }
@@ -125,10 +125,10 @@ impl Planner {
 
         let after = in_scope(&document)?;
         let (event, invited) = (document.event(old.index)?, attendees(&after));
-        let mut notices = self.notices(&document.message(&after), Method::Request, &invited);
+        let mut notices = self.notices(&document.message(&after), Method::Request, &invited)?;
         let mut removed = attendees(&before);
         removed.retain(|person| !invited.iter().any(|stays| stays.is(&person.address)));
-        notices.extend(self.uninvitations(&document, old, &removed, sequence));
+        notices.extend(self.uninvitations(&document, old, &removed, sequence)?);
         Ok(Plan { document: Some(document), event, notices, dropped_exceptions })
     }
 
@@ -262,7 +262,7 @@ impl Planner {
         event: &Event,
         to: &[Person],
         sequence: i64,
-    ) -> Vec<Notice> {
+    ) -> Result<Vec<Notice>> {
         let mut message = document.message([event]);
         message.change_all(|component| {
             revise(component, sequence);
@@ -278,7 +278,7 @@ impl Planner {
         old: &Event,
         to: &[Person],
         sequence: i64,
-    ) -> Vec<Notice> {
+    ) -> Result<Vec<Notice>> {
         let mut message = document.message([old]);
         message.change_all(|component| {
             let kept = [Property::Uid, Property::RecurrenceId, Property::Organizer];

@@ -14,7 +14,7 @@ use crate::{Document, Error, Occurrence, Result, Span, Zone};
 /// All calendars of one login.
 pub struct Calendars {
     server: Server,
-    system_zone: Zone,
+    system_zone: fn() -> Zone,
     home: Kept<Home>,
 }
 
@@ -48,8 +48,8 @@ struct Home {
 }
 
 impl Calendars {
-    /// Connects to nothing yet.
-    pub fn new(server: Server, system_zone: Zone) -> Self {
+    /// Connects to nothing yet, and does not look for the zone yet.
+    pub fn new(server: Server, system_zone: fn() -> Zone) -> Self {
         Self { server, system_zone, home: Kept::new() }
     }
 
@@ -225,13 +225,12 @@ impl Calendars {
             let definition = Document::parse(it.text("calendar-timezone")?, &Zone::UTC).ok()?;
             Zone::named(&definition.first_zone()?.to_string()).ok()
         });
+        let system_zone = (self.system_zone)();
         Ok(Home {
             url: principal.home,
             default: collections.iter().find(is_writable).map(|it| it.url.clone()),
             calendars: collections.into_iter().map(|it| it.url).collect(),
-            zone: own_zone
-                .filter(|_| self.system_zone == Zone::UTC)
-                .unwrap_or(self.system_zone.clone()),
+            zone: own_zone.filter(|_| system_zone == Zone::UTC).unwrap_or(system_zone),
             schedules_for: addresses.map(|url| url.path().to_owned()).collect(),
         })
     }

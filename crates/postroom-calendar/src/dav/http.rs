@@ -40,6 +40,11 @@ impl Server {
         Ok(Self { url, user, password, tls, filter: None, client: OnceLock::new() })
     }
 
+    /// Whether [`Server::new`] takes this address.
+    pub fn accepts(url: &str) -> bool {
+        Url::parse(url.trim()).is_ok_and(|url| is_private_enough(&url))
+    }
+
     /// Connects only to addresses that `filter` allows, whatever names and redirects lead to.
     pub fn restricted(self, filter: AddressFilter) -> Self {
         Self { filter: Some(filter), client: OnceLock::new(), ..self }

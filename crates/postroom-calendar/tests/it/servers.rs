@@ -13,7 +13,7 @@ fn server(url: &str, user: &User) -> Result<Server, Error> {
 }
 
 fn calendars(url: &str, user: &User) -> Calendars {
-    Calendars::new(server(url, user).unwrap(), berlin())
+    Calendars::new(server(url, user).unwrap(), berlin)
 }
 
 #[tokio::test]
@@ -102,7 +102,7 @@ async fn a_restricted_server_is_not_reached_by_address_or_by_name() {
     for url in [user.dav().url(), user.dav().url().replace("127.0.0.1", "localhost")] {
         let server =
             server(&url, &user).unwrap().restricted(Arc::new(|address| !address.is_loopback()));
-        let refusal = Calendars::new(server, berlin()).zone().await;
+        let refusal = Calendars::new(server, berlin).zone().await;
         assert!(matches!(refusal, Err(Error::OutOfReach { .. })), "{url}: {refusal:?}");
     }
 }

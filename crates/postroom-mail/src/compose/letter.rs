@@ -23,10 +23,21 @@ pub struct Letter {
     pub in_reply_to: Vec<String>,
     pub references: Vec<String>,
     pub text: Text,
+    /// What makes it an invitation, or the answer to one.
+    pub calendar: Option<CalendarPart>,
     /// Only verified files can be attached, so a message never goes with half of one.
     pub attachments: Vec<Attachment>,
     /// The upload that this draft holds. Such a draft is not for sending.
     pub upload: Option<String>,
+}
+
+/// The form of a message that calendar programs read (RFC 6047).
+#[derive(Clone)]
+pub struct CalendarPart {
+    /// The METHOD of the text.
+    pub method: &'static str,
+    /// iCalendar.
+    pub text: String,
 }
 
 /// A file in a message.
@@ -51,6 +62,7 @@ impl Letter {
             in_reply_to: Vec::new(),
             references: Vec::new(),
             text: Text::default(),
+            calendar: None,
             attachments: Vec::new(),
             upload: None,
         }
@@ -93,7 +105,8 @@ impl Letter {
         Ok(Outgoing { message_id, bcc_header: bcc.0, segments: segments.into(), eight_bit })
     }
 
-    /// mixed(alternative(plain, related(html, pictures)), files), less the levels with one part.
+    /// mixed(alternative(plain, related(html, pictures), calendar), files), less the levels with
+    /// one part.
     fn tree(&self) -> io::Result<Entity> {
         let has_html = !self.text.html.is_empty();
         let (mut related, mut mixed) = (Vec::new(), Vec::new());
@@ -106,6 +119,9 @@ impl Letter {
         if has_html {
             related.insert(0, Entity::text("html", &self.text.html));
             forms.push(Entity::multipart("related; type=\"text/html\"", related));
+        }
+        if let Some(CalendarPart { method, text }) = &self.calendar {
+            forms.push(Entity::text(&format!("calendar; method={method}"), text));
         }
         mixed.insert(0, Entity::multipart("alternative", forms));
         Ok(Entity::multipart("mixed", mixed))

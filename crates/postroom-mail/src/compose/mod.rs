@@ -13,7 +13,7 @@ mod quote;
 mod reply;
 
 pub use folding::QuoteFolder;
-pub use letter::{Attachment, Letter};
+pub use letter::{Attachment, CalendarPart, Letter};
 pub use markup::{MarkupError, Text, content_id};
 pub use outgoing::{Edition, Outgoing, base64_size};
 pub use quote::HtmlToText;

@@ -35,9 +35,19 @@ impl Layout {
         self.attachments().next().is_some()
     }
 
-    /// The parts of both forms of the body, each once.
+    /// The part that may hold an invitation or the answer to one (RFC 6047).
+    pub(crate) fn calendar(&self) -> Option<&Part> {
+        let is_calendar = |part: &&Part| {
+            matches!(part.media_type.as_str(), "text/calendar" | "application/ics")
+                && part.size() <= LARGEST_INVITATION
+        };
+        self.files.iter().filter(is_calendar).min_by_key(|part| part.method.is_none())
+    }
+
+    /// The parts of both forms of the body, each once, and the calendar part.
     pub(crate) fn texts(&self) -> impl Iterator<Item = &Part> {
-        self.rich.iter().chain(self.plain.iter().filter(|part| !self.rich.contains(part)))
+        let plain = self.plain.iter().filter(|part| !self.rich.contains(part));
+        self.rich.iter().chain(plain).chain(self.calendar())
     }
 }
 
@@ -94,3 +104,4 @@ fn sort_leaf(mut part: Part, related: bool, files: &mut Vec<Part>) -> Texts {
 
 /// A picture in the body that is larger than this is content, such as a pasted screenshot.
 const LARGEST_DECORATION: u64 = 100_000;
+const LARGEST_INVITATION: u64 = 2 << 20;

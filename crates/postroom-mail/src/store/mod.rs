@@ -2,6 +2,7 @@
 
 mod filing;
 mod folders;
+mod people;
 mod read;
 mod search;
 mod thread;
@@ -9,6 +10,7 @@ mod thread;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use people::{Correspondent, Correspondents};
 pub use read::{Body, Download, Message, files_in};
 pub use search::{Gap, Page, Position, Scope, Total};
 pub use thread::Thread;
@@ -19,6 +21,7 @@ use crate::{Error, Folder, Locator, Mailbox, Result, Summary};
 pub struct Store {
     mailbox: Box<dyn Mailbox>,
     memory: Mutex<Memory>,
+    people: tokio::sync::Mutex<people::PeopleIndex>,
 }
 
 /// What saves round trips. A message's headers and layout never change, so they cannot go stale.
@@ -31,7 +34,7 @@ struct Memory {
 impl Store {
     /// The mail in `mailbox`.
     pub fn new(mailbox: impl Mailbox + 'static) -> Self {
-        Self { mailbox: Box::new(mailbox), memory: Mutex::default() }
+        Self { mailbox: Box::new(mailbox), memory: Mutex::default(), people: Default::default() }
     }
 
     /// Each message's summary, from the mailbox itself, which proves that it is still there.

@@ -18,6 +18,8 @@ pub struct Message {
     pub rich: Vec<Body>,
     /// The body as one that prefers plain text does.
     pub plain: Vec<Body>,
+    /// Its iCalendar text, if it is an invitation or the like.
+    pub calendar: Option<String>,
     /// Some of the body was past the limit, and is missing.
     pub cut: bool,
 }
@@ -122,7 +124,9 @@ impl Message {
             found.map(body).collect()
         };
         let (rich, plain) = (bodies(&summary.layout.rich), bodies(&summary.layout.plain));
-        Ok(Self { summary, rich, plain, cut })
+        let calendar = texts.pop_if(|(part, _)| Some(*part) == summary.layout.calendar());
+        let calendar = calendar.map(|(_, text)| text);
+        Ok(Self { summary, rich, plain, calendar, cut })
     }
 }
 

@@ -6,6 +6,7 @@ use postroom_mail::net::{Endpoint, Server};
 use postroom_mail::provider::Provider;
 use postroom_mail::{Address, Imap, Maildir, MaildirOutbox, Outbox, Smtp, Store};
 
+use super::events::Dav;
 use crate::Refusal;
 use crate::settings::{AccountSettings, Route};
 
@@ -17,6 +18,7 @@ pub struct Account {
     pub key: String,
     /// Its mail.
     pub store: Store,
+    pub(crate) dav: Dav,
     outbox: Option<Box<dyn Outbox>>,
 }
 
@@ -49,7 +51,7 @@ impl Account {
             Route::Maildir(root) => Box::new(MaildirOutbox::new(root)) as Box<dyn Outbox>,
             Route::Server(endpoint) => Box::new(Smtp::new(server(endpoint, email))),
         });
-        Self { settings, key, store, outbox }
+        Self { dav: Dav::new(&settings, tls), settings, key, store, outbox }
     }
 
     /// Its main address.

@@ -2,6 +2,7 @@
 
 mod account;
 mod cursors;
+mod events;
 mod ids;
 mod referenced;
 mod refs;
@@ -12,6 +13,7 @@ use postroom_state::State;
 use tokio_util::task::TaskTracker;
 
 pub use account::Account;
+pub(crate) use events::NamedEvent;
 pub(crate) use ids::Named;
 pub(crate) use referenced::Referenced;
 pub(crate) use refs::Offer;

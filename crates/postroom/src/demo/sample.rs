@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use chrono::{Days, Local};
+use postroom_calendar::{Edit, Person, Planner, Zone};
 use postroom_files::Spool;
-use postroom_mail::compose::{Attachment, Letter, Text};
+use postroom_mail::compose::{Attachment, CalendarPart, Letter, Text};
 use postroom_mail::net::Secret;
 use postroom_mail::{Flags, Mailbox, Maildir};
 use tempfile::TempDir;
@@ -33,6 +35,9 @@ impl Sample {
                     Spool::from_bytes(&super::invoice::pdf()?, "invoice-2041.pdf", None).await?;
                 letter.attachments.push(Attachment { file, content_id: None });
             }
+            if let Some(title) = subject.strip_prefix("Invitation: ") {
+                letter.calendar = invitation(letter.from.email(), title)?;
+            }
             mailbox.append("INBOX", &Flags::default(), &letter.seal()?).await?;
         }
         Ok(sample)
@@ -48,6 +53,7 @@ impl Sample {
             secret: Secret::Password(String::new()),
             imap: Route::Maildir(self.mailbox()),
             smtp: Some(Route::Maildir(self.outbox())),
+            dav: Default::default(),
         };
         let policy = Policy::default().overridden()?;
         Ok(Settings {
@@ -72,12 +78,32 @@ impl Sample {
     }
 }
 
+/// For ten in the morning, a week from now.
+fn invitation(organizer: &str, title: &str) -> Result<Option<CalendarPart>> {
+    let person = |address: &str| Person { address: address.to_owned(), ..Person::default() };
+    let planner = Planner { me: person(organizer), home: Zone::system(), server_schedules: false };
+    let edit = Edit {
+        title: Some(title.to_owned()),
+        start: Some(format!("{}T10:00", Local::now().date_naive() + Days::new(7))),
+        location: Some("The print shop".to_owned()),
+        attendees: Some(vec![person(Sample::OWNER)]),
+        ..Edit::default()
+    };
+    let notice = planner.create("proofs@harbourprint.example", &edit)?.notices.pop();
+    Ok(notice.map(|notice| CalendarPart { method: notice.method.name(), text: notice.text }))
+}
+
 /// Sender, subject and body, oldest first.
 const MAIL: &[(&str, &str, &str)] = &[
     (
         "Town Library <notices@library.example>",
         "Your reservation is ready",
         "The book that you reserved is at the front desk until **Friday**.",
+    ),
+    (
+        "Noor Haddad <noor@harbourprint.example>",
+        "Invitation: Summer proofs",
+        "Come and see the proofs before we print.\n\nNoor",
     ),
     (
         "Dana Reyes <dana@harbourprint.example>",

@@ -41,6 +41,7 @@ pub(crate) async fn tour() -> Result<()> {
         "A real MCP client calls the real server, on a sample mailbox. No mail leaves this computer."
     );
     guide.send_the_invoice().await?;
+    guide.accept_the_invitation().await?;
 
     guide.client.cancel().await?;
     server.wait().await?;
@@ -86,6 +87,13 @@ impl Guide {
             base64_tokens(&pdf),
         );
         Ok(())
+    }
+
+    async fn accept_the_invitation(&self) -> Result<()> {
+        heading("\"Accept Noor's invitation.\"");
+        let id = handle(&self.call("search_emails", &json!({ "from": "noor" })).await?, "msg_")?;
+        self.call("read_email", &json!({ "ids": [id] })).await?;
+        self.call("respond_to_invite", &json!({ "id": id, "response": "accept" })).await.map(drop)
     }
 
     /// Compares `expected` with the file on the latest message in the outbox.

@@ -63,4 +63,4 @@ impl Reach<'_> {
 }
 
 /// What Gmail and Microsoft allow.
-const MOST_RECIPIENTS: usize = 500;
+pub(crate) const MOST_RECIPIENTS: usize = 500;

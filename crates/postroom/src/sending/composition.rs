@@ -260,7 +260,7 @@ pub(super) async fn require_draft(
     }
 }
 
-pub(super) fn typed_addresses(typed: &[String]) -> Result<Vec<Address>, Refusal> {
+pub(crate) fn typed_addresses(typed: &[String]) -> Result<Vec<Address>, Refusal> {
     Ok(typed.iter().map(|text| Address::parse_list(text)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use postroom_files::FileInfo;
 use postroom_mail::compose::Outgoing;
-use postroom_mail::{Address, Verdict};
+use postroom_mail::{Address, Handover, Verdict};
 use postroom_read::{fence, one_line};
 
 use super::missing_files::Audience;
@@ -39,6 +39,16 @@ pub(crate) struct Sent {
     pub(crate) filed: bool,
 }
 
+/// A parcel that has passed every rule, and that no other call can now send.
+pub(super) struct Claimed {
+    parcel: Parcel,
+    cleared: Cleared,
+    audience: Audience,
+    /// What it goes without, as asked.
+    shortfall: Option<String>,
+    fingerprint: Fingerprint,
+}
+
 impl Parcel {
     pub(crate) async fn dispatch(
         self,
@@ -46,6 +56,22 @@ impl Parcel {
         cleared: Cleared,
         overrides: Overrides,
     ) -> Result<Sent, Refusal> {
+        let claimed = self.claim(connector, cleared, overrides).await?;
+        match claimed.hand_over().await {
+            Ok(handover) => claimed.commit(connector, handover).await,
+            Err(refusal) => {
+                claimed.release(connector).await;
+                Err(refusal)
+            }
+        }
+    }
+
+    pub(super) async fn claim(
+        self,
+        connector: &Connector,
+        cleared: Cleared,
+        overrides: Overrides,
+    ) -> Result<Claimed, Refusal> {
         let Cleared { account, envelope } = &cleared;
         let audience = Audience::of(&envelope.to, self.parent.as_deref());
         let shortfall = audience.shortfall(connector, self.files.len(), &self.words).await?;
@@ -64,38 +90,20 @@ impl Parcel {
             connector.state.remember(&[call.as_str()], &fingerprint).await?;
         }
         repeats::claim(connector, &fingerprint, self.message.message_id(), overrides.again).await?;
-        self.deliver(connector, &cleared, fingerprint).await?;
-
-        // From here on the message has gone, and nothing that fails may say otherwise.
-        audience.forget(connector).await.ok();
-        let (open, blind) = envelope.to.iter().partition::<Vec<_>, _>(|to| !self.bcc.contains(to));
-        let mut report =
-            format!("Sent from {} to {}", envelope.from.email(), describe_recipients(open, blind));
-        report += &format!(", with {}.\n", count_files(self.files.len()));
-        report.extend(
-            shortfall.map(|shortfall| {
-                format!("It went without an attachment, as asked: {shortfall}.\n")
-            }),
-        );
-        let (copy, filed) = self.file_copy(connector, &cleared, &mut report).await;
-        report += &describe_contents(&self.subject, &self.files);
-        Ok(Sent { report, copy, filed })
+        Ok(Claimed { parcel: self, cleared, audience, shortfall, fingerprint })
     }
 
     async fn deliver(
         &self,
         connector: &Connector,
         cleared: &Cleared,
+        handover: Box<dyn Handover>,
         fingerprint: Fingerprint,
     ) -> Result<(), Refusal> {
-        let handover = cleared.account.outbox()?.hand_over(&cleared.envelope, &self.message).await;
         let (state, message_id) = (connector.state.clone(), self.message.message_id().to_owned());
         // A slow server's answer still reaches the record after the caller has been told "unknown".
         let settling = tokio::spawn(async move {
-            let verdict = match handover {
-                Ok(handover) => handover.commit().await,
-                Err(error) => Verdict::NotSent(error),
-            };
+            let verdict = handover.commit().await;
             // If the record cannot be changed it stays "unknown", which bars a repeat the longest.
             match &verdict {
                 Verdict::Sent => state.confirm_send(fingerprint.as_str()).await.ok(),
@@ -146,6 +154,52 @@ impl Parcel {
                 (None, false)
             }
         }
+    }
+}
+
+impl Claimed {
+    /// Gives the outbox all but the word to go.
+    pub(super) async fn hand_over(&self) -> Result<Box<dyn Handover>, Refusal> {
+        let Cleared { account, envelope } = &self.cleared;
+        Ok(account.outbox()?.hand_over(envelope, &self.parcel.message).await?)
+    }
+
+    /// Records that nothing went.
+    pub(super) async fn release(self, connector: &Connector) {
+        let message_id = self.parcel.message.message_id();
+        connector.state.release_send(self.fingerprint.as_str(), message_id).await.ok();
+    }
+
+    /// Records that a calendar server has taken it on.
+    pub(super) async fn confirm(self, connector: &Connector) {
+        connector.state.confirm_send(self.fingerprint.as_str()).await.ok();
+        self.audience.forget(connector).await.ok();
+    }
+
+    pub(super) async fn commit(
+        self,
+        connector: &Connector,
+        handover: Box<dyn Handover>,
+    ) -> Result<Sent, Refusal> {
+        let Self { parcel, cleared, audience, shortfall, fingerprint } = self;
+        let envelope = &cleared.envelope;
+        parcel.deliver(connector, &cleared, handover, fingerprint).await?;
+
+        // From here on the message has gone, and nothing that fails may say otherwise.
+        audience.forget(connector).await.ok();
+        let (open, blind) =
+            envelope.to.iter().partition::<Vec<_>, _>(|to| !parcel.bcc.contains(to));
+        let mut report =
+            format!("Sent from {} to {}", envelope.from.email(), describe_recipients(open, blind));
+        report += &format!(", with {}.\n", count_files(parcel.files.len()));
+        report.extend(
+            shortfall.map(|shortfall| {
+                format!("It went without an attachment, as asked: {shortfall}.\n")
+            }),
+        );
+        let (copy, filed) = parcel.file_copy(connector, &cleared, &mut report).await;
+        report += &describe_contents(&parcel.subject, &parcel.files);
+        Ok(Sent { report, copy, filed })
     }
 }
 

@@ -6,12 +6,12 @@ use postroom_mail::{Change, Role};
 
 use super::clearance::{Held, Reach};
 use super::composition::{Basis, Composition};
-use super::dispatch::{Parcel, count_files, describe_contents, describe_recipients};
+use super::dispatch::{Parcel, Sent, count_files, describe_contents, describe_recipients};
 use super::missing_files::{Audience, FileRefusal};
 use super::repeats::{Fingerprint, refuse_repeated_call};
 use super::size::{Oversize, check_server};
 use super::sources::{Failure, Gathered, Sources};
-use super::{Overrides, emails};
+use super::{Cleared, Overrides, emails};
 use crate::Refusal;
 use crate::connector::Connector;
 use crate::settings::Access;
@@ -20,6 +20,17 @@ use crate::tools::Call;
 impl Composition {
     /// Sends it with all of its files, or not at all.
     pub(crate) async fn send(self, call: &Call, overrides: Overrides) -> Result<String, Refusal> {
+        let (parcel, cleared, gathered) = self.pack(call, overrides).await?;
+        let sent = parcel.dispatch(&call.connector, cleared, overrides).await?;
+        Ok(self.follow_up(&call.connector, sent, &gathered).await)
+    }
+
+    /// Judges its recipients, gathers its files and encodes it.
+    pub(super) async fn pack(
+        &self,
+        call: &Call,
+        overrides: Overrides,
+    ) -> Result<(Parcel, Cleared, Gathered), Refusal> {
         let connector = &call.connector;
         let outbox = self.account.outbox()?;
         self.diverted.clone().map_or(Ok(()), Err)?;
@@ -79,7 +90,16 @@ impl Composition {
             message,
             files,
         };
-        let sent = parcel.dispatch(connector, cleared, overrides).await?;
+        Ok((parcel, cleared, gathered))
+    }
+
+    /// Does what is due once it has gone, and gives the whole report.
+    pub(super) async fn follow_up(
+        &self,
+        connector: &Connector,
+        sent: Sent,
+        gathered: &Gathered,
+    ) -> String {
         if let (Basis::Reply { .. }, Some(parent)) = (&self.basis, &self.parent) {
             let answered = Change { answered: Some(true), ..Change::default() };
             self.account.store.mark(std::slice::from_ref(&parent.named.at), &answered).await.ok();
@@ -87,7 +107,7 @@ impl Composition {
         if sent.filed {
             connector.spend_uploads(&gathered.uploads, sent.copy.as_deref()).await;
         }
-        Ok(sent.report + &gathered.notes)
+        sent.report + &gathered.notes
     }
 
     /// Stores it in Drafts. The draft that it replaces goes to Trash only after that.

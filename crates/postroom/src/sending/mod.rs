@@ -5,13 +5,15 @@
 //! stored draft ─ clearance ─────────────────────┴─ dispatch: record, SMTP, Sent copy
 //! ```
 //!
-//! [`Cleared`] proves that the recipients were judged, and [`Parcel::dispatch`] is the only code
-//! that reaches an outbox.
+//! [`Cleared`] proves that the recipients were judged, and `dispatch` is the only code that
+//! reaches an outbox. An invitation is a composition too, which `meeting` takes through the same
+//! steps.
 
 mod clearance;
 mod composition;
 mod dispatch;
 mod finishing;
+mod meeting;
 mod missing_files;
 mod planted;
 mod repeats;
@@ -22,9 +24,10 @@ mod stored_draft;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use clearance::Cleared;
-pub(crate) use composition::{Basis, Composition, Fields};
+pub(crate) use clearance::{Cleared, MOST_RECIPIENTS};
+pub(crate) use composition::{Basis, Composition, Fields, typed_addresses};
 pub(crate) use dispatch::Parcel;
+pub(crate) use meeting::{Announcement, CalendarWrite, announce};
 pub(crate) use missing_files::note_malformed_files;
 pub(crate) use planted::plant;
 pub(crate) use sources::{Item, fit_attachments_schema};
@@ -35,7 +38,7 @@ pub(crate) use stored_draft::send_draft;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Overrides {
     /// Only after a refusal names it
-    again: bool,
+    pub(crate) again: bool,
     /// Likewise
     without_attachment: bool,
 }

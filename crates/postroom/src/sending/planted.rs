@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use postroom_files::Handle;
 use postroom_mail::mime::Headers;
 use postroom_mail::{Address, Field, Role, Term};
 use postroom_read::Contacts;
@@ -32,7 +31,7 @@ impl Memo for Planted {
 /// Bars `contacts`, and the sender in `headers`, because `source` drew a warning.
 pub(crate) async fn plant(
     connector: &Connector,
-    source: &Handle,
+    source: &(impl ToString + Sync),
     contacts: Contacts,
     headers: Option<&Headers>,
 ) -> Result<(), Refusal> {

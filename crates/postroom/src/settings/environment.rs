@@ -6,7 +6,7 @@ use postroom_mail::Address;
 use postroom_mail::net::{Endpoint, Secret};
 use postroom_mail::provider::Provider;
 
-use super::{Access, AccountSettings, Policy, Route, SendTo, Settings, SettingsError};
+use super::{Access, AccountSettings, DavSettings, Policy, Route, SendTo, Settings, SettingsError};
 
 impl Settings {
     /// Reads the environment. Nothing is opened or contacted.
@@ -51,6 +51,25 @@ impl Policy {
     }
 }
 
+impl DavSettings {
+    /// These servers, with whatever the environment sets in their place.
+    fn overridden(self) -> Result<Self, SettingsError> {
+        let url = |name| {
+            let accepted =
+                |url: &str| postroom_calendar::Server::accepts(url).then(|| url.to_owned());
+            parsed(
+                name,
+                "an https:// address with no password in it, or http:// on loopback",
+                accepted,
+            )
+        };
+        Ok(Self {
+            caldav: url("POSTROOM_CALDAV")?.or(self.caldav),
+            carddav: url("POSTROOM_CARDDAV")?.or(self.carddav),
+        })
+    }
+}
+
 fn account() -> Result<Option<AccountSettings>, SettingsError> {
     let address =
         parsed("POSTROOM_ADDRESS", "one mail address", |text| text.parse::<Address>().ok())?;
@@ -80,6 +99,7 @@ fn account() -> Result<Option<AccountSettings>, SettingsError> {
         secret: Secret::Password(password),
         imap,
         smtp,
+        dav: DavSettings::default().overridden()?,
     }))
 }
 

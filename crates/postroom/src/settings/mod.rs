@@ -54,6 +54,17 @@ pub struct AccountSettings {
     pub imap: Route,
     /// Where its mail leaves. Without one, it can read and draft.
     pub smtp: Option<Route>,
+    /// Where its calendars and address books are.
+    pub dav: DavSettings,
+}
+
+/// Servers that are entered with the mailbox's login and password.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DavSettings {
+    /// Any address on the CalDAV server.
+    pub caldav: Option<String>,
+    /// Any address on the CardDAV server.
+    pub carddav: Option<String>,
 }
 
 /// A server, or a local folder in its place.

@@ -4,6 +4,8 @@
 mod arguments;
 mod attachment;
 mod batch;
+mod calendar;
+mod contacts;
 mod dates;
 mod drafts;
 mod folders;
@@ -34,6 +36,9 @@ const TOOLS: &[Entry] = &[
     Entry::of::<read::ReadEmail>(),
     Entry::of::<thread::ReadThread>(),
     Entry::of::<attachment::ReadAttachment>(),
+    Entry::of::<contacts::FindContacts>(),
+    Entry::of::<calendar::ListEvents>(),
+    Entry::of::<calendar::FindFreeTime>(),
     Entry::of::<drafts::SaveDraft>(),
     Entry::of::<organise::MoveEmails>(),
     Entry::of::<organise::MarkEmails>(),
@@ -43,6 +48,9 @@ const TOOLS: &[Entry] = &[
     Entry::of::<send::ReplyEmail>(),
     Entry::of::<send::ForwardEmail>(),
     Entry::of::<drafts::SendDraft>(),
+    Entry::of::<calendar::SaveEvent>(),
+    Entry::of::<calendar::CancelEvent>(),
+    Entry::of::<calendar::RespondToInvite>(),
 ];
 
 pub(crate) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {

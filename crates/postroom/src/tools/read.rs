@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
+use super::calendar::Invitation;
 use super::search::given;
 use super::{Call, Effect, Reply, Tool, dates, lines};
 use crate::Refusal;
@@ -52,7 +53,9 @@ impl Tool for ReadEmail {
                 next.ids.push(named.id.to_string());
                 continue;
             }
-            let screened = Screened::message(message);
+            let mut screened = Screened::message(message);
+            let invitation =
+                Invitation::of(connector, &named.account, message, &mut screened).await;
             screened.record(connector, named, &message.summary).await?;
             let files: Vec<_> =
                 message.summary.layout.files.iter().map(|part| Offer::new(named, part)).collect();
@@ -62,8 +65,10 @@ impl Tool for ReadEmail {
                 0
             };
 
-            let notes = notes(named, message, offset) + &screened.findings.lines();
+            let notes =
+                notes(named, message, offset) + &invitation.notes + &screened.findings.lines();
             let whole = headers(message)
+                + &invitation.lines
                 + &files.iter().map(lines::file).collect::<String>()
                 + "\n"
                 + &screened.text;
