@@ -38,7 +38,7 @@ class Server:
         threading.Thread(target=self._end_if_stuck, daemon=True).start()
         self._request("initialize", HELLO)
         self._send({"method": "notifications/initialized"})
-        self.tools: list[object] = self._request("tools/list", {})["tools"]
+        self.tools: list[dict[str, object]] = self._request("tools/list", {})["tools"]
 
     def call(self, tool: str, **arguments: object) -> str:
         """What the model would be given: text and embedded resources."""

@@ -4,7 +4,7 @@ To add one, write a function from an `Arena` to `Results` (`timing.race` makes o
 list it with its targets in the `ROWS` of a module here.
 """
 
-from bench.rows import documents, finding, mailbox, reading, routes, sending, starting
+from bench.rows import calendar, documents, finding, mailbox, reading, routes, sending, starting
 
 ROWS = [
     *starting.ROWS,
@@ -13,5 +13,6 @@ ROWS = [
     *sending.ROWS,
     *routes.ROWS,
     *mailbox.ROWS,
+    *calendar.ROWS,
     *documents.ROWS,
 ]

@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod attachments;
+mod calendar;
 mod commands;
+mod contacts;
 mod drafts;
 mod host;
 mod listing;
