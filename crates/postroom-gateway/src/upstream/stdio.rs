@@ -1,0 +1,142 @@
+//! An upstream that is a child process.
+
+use std::ffi::{OsStr, OsString};
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::mpsc::{Sender, UnboundedReceiver};
+use tokio::time::timeout;
+
+use super::{Fault, Report};
+use crate::incoming::Collector;
+use crate::outgoing::Outgoing;
+
+pub(super) fn start(
+    program: &OsStr,
+    arguments: &[OsString],
+    queue: UnboundedReceiver<Outgoing>,
+    reports: Sender<Report>,
+) -> Result<(), Fault> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+    for (name, _) in std::env::vars_os() {
+        if name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"POSTROOM_") {
+            command.env_remove(name);
+        }
+    }
+    // Launchers such as npx start the real server as a child of their own.
+    #[cfg(unix)]
+    command.process_group(0);
+    let unstarted = |cause: String| Fault::Start(format!("{}: {cause}", program.display()));
+    let mut child = command.spawn().map_err(|error| unstarted(error.to_string()))?;
+    let pipes = child.stdin.take().zip(child.stdout.take());
+    let (input, output) = pipes.ok_or_else(|| unstarted("it has no pipes".into()))?;
+    let family = Family { leader: child.id(), child };
+    tokio::spawn(supervise(family, input, output, queue, reports));
+    Ok(())
+}
+
+async fn supervise(
+    mut family: Family,
+    input: ChildStdin,
+    output: ChildStdout,
+    queue: UnboundedReceiver<Outgoing>,
+    reports: Sender<Report>,
+) {
+    let mut reading = tokio::spawn(read(output, reports.clone()));
+    let has_read_all = tokio::select! {
+        _ = &mut reading => true,
+        _ = write(input, queue, &reports) => false,
+        _ = family.child.wait() => false,
+    };
+    let status = family.end().await;
+    if !has_read_all && timeout(GRACE, &mut reading).await.is_err() {
+        reading.abort();
+    }
+    reports.send(Report::Ended(Fault::Ended(status))).await.ok();
+}
+
+/// Ends when the queue is closed, or the child no longer reads.
+async fn write(
+    mut input: ChildStdin,
+    mut queue: UnboundedReceiver<Outgoing>,
+    reports: &Sender<Report>,
+) -> Option<()> {
+    while let Some(mut message) = queue.recv().await {
+        message.body.end_line();
+        let mut chunks = message.body.stream();
+        while let Some(chunk) = chunks.next().await {
+            match chunk {
+                Ok(chunk) => input.write_all(&chunk).await.ok()?,
+                // The line ends inside a string, so the child cannot take it for a call.
+                Err(error) => {
+                    input.write_all(b"\n").await.ok()?;
+                    reports.send(Report::Failed(message.id.clone(), error.into())).await.ok()?;
+                    break;
+                }
+            }
+        }
+    }
+    None
+}
+
+async fn read(output: ChildStdout, reports: Sender<Report>) {
+    let (mut output, mut line) = (BufReader::with_capacity(64 << 10, output), Collector::default());
+    loop {
+        let chunk = output.fill_buf().await.unwrap_or_default();
+        let (has_ended, end) = (chunk.is_empty(), memchr::memchr(b'\n', chunk));
+        let (piece, _) = chunk.split_at(end.map_or(chunk.len(), |end| end + 1));
+        let taken = piece.len();
+        line.push(piece).await;
+        output.consume(taken);
+        if has_ended || end.is_some() {
+            let message = std::mem::take(&mut line).finish().await;
+            let report = message.map_or_else(|fault| Report::Failed(None, fault), Report::Message);
+            if reports.send(report).await.is_err() || has_ended {
+                return;
+            }
+        }
+    }
+}
+
+/// The child and, on Unix, all that it started. They are killed when this is dropped.
+struct Family {
+    child: Child,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has process groups"))]
+    leader: Option<u32>,
+}
+
+impl Family {
+    /// Its input is closed by now. The specification's next steps are SIGTERM, then SIGKILL.
+    async fn end(mut self) -> String {
+        if let Ok(Ok(status)) = timeout(GRACE, self.child.wait()).await {
+            return status.to_string();
+        }
+        #[cfg(unix)]
+        {
+            self.signal(rustix::process::Signal::TERM);
+            timeout(GRACE, self.child.wait()).await.ok();
+        }
+        "it stopped talking, and was ended".into()
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, signal: rustix::process::Signal) {
+        let group = self.leader.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
+        if let Some(group) = group {
+            rustix::process::kill_process_group(group, signal).ok();
+        }
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Family {
+    fn drop(&mut self) {
+        self.signal(rustix::process::Signal::KILL);
+    }
+}
+
+const GRACE: Duration = Duration::from_secs(1);
