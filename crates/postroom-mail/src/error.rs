@@ -28,8 +28,8 @@ pub enum Error {
     // The server's decisions.
     #[error("{server} refused the login of {user}: {reply}")]
     Login { server: String, user: String, reply: String },
-    #[error("the sign-in could not be renewed: {0}")]
-    Token(String),
+    #[error("the stored login cannot be used: {0}")]
+Secret(String),
     #[error("the server refused to {action}: {reply}")]
     Refused { action: &'static str, reply: String },
     #[error("the mailbox is full: {0}")]

@@ -12,6 +12,7 @@ mod refusal;
 mod screening;
 mod sending;
 pub mod settings;
+mod setup;
 mod tools;
 
 pub use connector::{Account, Connector};

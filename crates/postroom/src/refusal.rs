@@ -70,7 +70,7 @@ impl From<MailError> for Refusal {
             }
             MailError::Lost { .. } | MailError::EmptyPart => "Try again",
             MailError::Interrupted(_) => "Look with search_emails before trying again",
-            MailError::Login { .. } | MailError::Token(_) => {
+            MailError::Login { .. } | MailError::Secret(_) => {
                 "Do not retry: ask the person to check POSTROOM_PASSWORD, or to run `postroom account add` \
                  again. Most providers need an app password"
             }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::command::{Command, Piece};
 use super::response::{Data, Response, Status, Value};
 use crate::compose::Edition;
-use crate::net::{PATIENCE, Secret, Server, Wire};
+use crate::net::{PATIENCE, Proof, Server, Wire};
 use crate::{Error, Result};
 
 pub(super) struct Session {
@@ -46,6 +46,7 @@ pub(super) struct Answer {
 
 impl Session {
     pub(super) async fn open(server: &Server) -> Result<Self> {
+let proof = server.proof().await?;
         let mut session = Self {
             wire: Wire::connect(server).await?,
             capabilities: BTreeSet::new(),
@@ -74,7 +75,7 @@ impl Session {
         } else {
             session.note_capabilities(&greeting);
         }
-        session.log_in(server).await?;
+        session.log_in(server, &proof).await?;
         Ok(session)
     }
 
@@ -132,12 +133,12 @@ impl Session {
         Ok(answers.split_off(commands.len() - asked))
     }
 
-    async fn log_in(&mut self, server: &Server) -> Result<()> {
+    async fn log_in(&mut self, server: &Server, proof: &Proof) -> Result<()> {
         self.learn_capabilities().await?;
-        let (mechanism, message) = server.sasl().await?;
+        let (mechanism, message) = server.sasl(proof);
         let authenticate = Command::new("AUTHENTICATE").syntax(mechanism);
-        let command = match &server.secret {
-            Secret::Password(password) if !self.has("AUTH=PLAIN") => {
+        let command = match proof {
+            Proof::Password(password) if !self.has("AUTH=PLAIN") => {
                 Command::new("LOGIN").text(&server.user).text(password)
             }
             _ if self.has("SASL-IR") => authenticate.syntax(message),

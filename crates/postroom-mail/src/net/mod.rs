@@ -27,17 +27,20 @@ pub struct Server {
 }
 
 impl Server {
-    /// The SASL mechanism for this secret, and its first message in base64.
-    pub(crate) async fn sasl(&self) -> Result<(&'static str, String)> {
+    /// The proof for this server. It is fetched before connecting, so that no server waits while
+    /// a keyring asks the person for leave.
+    pub(crate) async fn proof(&self) -> Result<Proof> {
+        self.secret.proof_for(&self.endpoint.to_string()).await
+    }
+
+    /// The SASL mechanism for `proof`, and its first message in base64.
+    pub(crate) fn sasl(&self, proof: &Proof) -> (&'static str, String) {
         let user = &self.user;
-        let (mechanism, message) = match &self.secret {
-            Secret::Password(password) => ("PLAIN", format!("\0{user}\0{password}")),
-            Secret::Token(source) => {
-                let token = source.access_token().await?;
-                ("XOAUTH2", format!("user={user}\x01auth=Bearer {token}\x01\x01"))
-            }
+        let (mechanism, message) = match proof {
+            Proof::Password(password) => ("PLAIN", format!("\0{user}\0{password}")),
+            Proof::Token(token) => ("XOAUTH2", format!("user={user}\x01auth=Bearer {token}\x01\x01")),
         };
-        Ok((mechanism, encodify::base64::STANDARD.encode(message)))
+        (mechanism, encodify::base64::STANDARD.encode(message))
     }
 
     pub(crate) fn login_refused(&self, reply: String) -> crate::Error {
@@ -50,15 +53,34 @@ impl Server {
 pub enum Secret {
     /// A password or app password.
     Password(String),
-    /// OAuth access tokens, for XOAUTH2.
-    Token(Arc<dyn TokenSource>),
+    /// One that is fetched for each new connection, from a keyring or an OAuth provider.
+    Kept(Arc<dyn Keeper>),
 }
 
-/// Gives an access token for each new connection.
+impl Secret {
+    /// The proof to show to `server`, given as `host:port`.
+    pub async fn proof_for(&self, server: &str) -> Result<Proof> {
+        match self {
+            Self::Password(password) => Ok(Proof::Password(password.clone())),
+            Self::Kept(keeper) => keeper.proof_for(server).await,
+        }
+    }
+}
+
+/// What is shown to a server.
+#[derive(Clone)]
+pub enum Proof {
+    /// A password or app password.
+    Password(String),
+    /// An OAuth access token, for XOAUTH2.
+    Token(String),
+}
+
+/// Keeps a secret, and decides which servers may see it.
 #[async_trait]
-pub trait TokenSource: Send + Sync {
-    /// A token that is valid now.
-    async fn access_token(&self) -> Result<String>;
+pub trait Keeper: Send + Sync {
+    /// A proof that is valid now, for `server`, given as `host:port`.
+    async fn proof_for(&self, server: &str) -> Result<Proof>;
 }
 
 /// A host, a port and how TLS begins there. There is no way to do without TLS.
@@ -99,6 +121,8 @@ impl Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
+        match self.host.contains(':') {
+ true => write!(f, "[{}]:{}", self.host, self.port),
+ false => write!(f, "{}:{}", self.host, self.port), }
     }
 }

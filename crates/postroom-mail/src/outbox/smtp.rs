@@ -12,7 +12,7 @@ use encodify::base64;
 
 use super::{Envelope, Handover, Outbox, Verdict};
 use crate::compose::{Edition, Outgoing};
-use crate::net::{PATIENCE, Secret, Server, Wire};
+use crate::net::{PATIENCE, Proof, Server, Wire};
 use crate::{Error, Result};
 
 /// An SMTP server. It connects on first use, and keeps the connection for the next message.
@@ -117,6 +117,7 @@ struct Reply {
 
 impl Connection {
     async fn open(server: &Server) -> Result<Self> {
+let proof = server.proof().await?;
         let mut connection =
             Self { wire: Wire::connect(server).await?, extensions: BTreeMap::new() };
         connection.reply().await?.expect(220, "open a connection")?;
@@ -131,7 +132,7 @@ impl Connection {
             connection.greet().await?;
         }
         connection.wire.patience = PATIENCE;
-        connection.log_in(server).await?;
+        connection.log_in(server, &proof).await?;
         Ok(connection)
     }
 
@@ -146,11 +147,11 @@ impl Connection {
         Ok(())
     }
 
-    async fn log_in(&mut self, server: &Server) -> Result<()> {
+    async fn log_in(&mut self, server: &Server, proof: &Proof) -> Result<()> {
         let Some(offered) = self.extensions.get("AUTH") else { return Ok(()) };
-        let (mechanism, message) = server.sasl().await?;
-        let lines = match &server.secret {
-            Secret::Password(password) if !offered.split(' ').any(|name| name == mechanism) => {
+        let (mechanism, message) = server.sasl(proof);
+        let lines = match proof {
+            Proof::Password(password) if !offered.split(' ').any(|name| name == mechanism) => {
                 vec![
                     "AUTH LOGIN".into(),
                     base64::STANDARD.encode(&server.user),

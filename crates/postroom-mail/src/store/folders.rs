@@ -94,7 +94,7 @@ impl Store {
     }
 
     /// The folders as last listed.
-    pub(super) async fn folders(&self) -> Result<Arc<[Folder]>> {
+    pub async fn folders(&self) -> Result<Arc<[Folder]>> {
         let remembered = self.memory().folders.clone();
         match remembered {
             Some(folders) => Ok(folders),

@@ -2,21 +2,25 @@
 
 #![allow(clippy::print_stdout, reason = "these commands exist to print")]
 
+mod account;
+mod account_add;
 mod call;
+mod doctor;
+mod install;
 mod mcp;
 mod read;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Connector;
 use crate::settings::Settings;
 
 /// An email connector for AI assistants: the AI decides, postroom moves the bytes.
 #[derive(Parser)]
-#[command(version, after_help = "New here? `postroom demo` needs no mailbox.")]
+#[command(version, after_help = GETTING_STARTED)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -26,12 +30,21 @@ struct Cli {
 enum Command {
     /// Take a narrated tour on a built-in sample mailbox
     Demo,
+    /// Add, list or remove your mailboxes
+    #[command(subcommand)]
+    Account(account::Account),
+    /// Add postroom to the program that your assistant runs in
+    Install(install::Install),
+    /// Check the whole set-up, and say how to fix what fails
+    Doctor,
     /// Serve the email connector on standard input and output, for an MCP host
     Mcp(mcp::Mcp),
     /// Run one tool from a shell
     Call(call::Call),
     /// Print all that a model would read of a file
     Read(read::Read),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process was started with.
@@ -56,6 +69,10 @@ impl Command {
     async fn run(self) -> Result<ExitCode> {
         match self {
             Self::Demo => crate::demo::tour().await?,
+            Self::Account(command) => command.run().await?,
+            Self::Install(command) => command.run()?,
+            Self::Doctor => return Ok(doctor::run().await),
+            Self::Completions { shell } => clap_complete::generate(shell, &mut Cli::command(), "postroom", &mut std::io::stdout()),
             Self::Mcp(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
             Self::Read(command) => return command.run().await,
@@ -72,3 +89,8 @@ fn connector(settings: Settings) -> Result<std::sync::Arc<Connector>> {
     );
     Ok(Connector::new(settings)?)
 }
+
+const GETTING_STARTED: &str = "Getting started:
+  postroom demo                  see it work, with no mailbox
+  postroom account add           connect your mailbox
+  postroom install claude-code   connect your assistant";

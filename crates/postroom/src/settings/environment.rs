@@ -1,27 +1,41 @@
-//! Settings from `POSTROOM_` variables.
+//! Settings from `POSTROOM_` variables, which override the file and are enough on their own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use postroom_mail::Address;
 use postroom_mail::net::{Endpoint, Secret};
 use postroom_mail::provider::Provider;
 
-use super::{Access, AccountSettings, DavSettings, Policy, Route, SendTo, Settings, SettingsError};
+use super::file::File;
+use super::{Access, AccountSettings, DavSettings, IMAP_FORMS, SMTP_FORMS, Policy, Route, SendTo, Settings, SettingsError};
 
 impl Settings {
-    /// Reads the environment. Nothing is opened or contacted.
+    /// Reads the settings file and the environment. No secret is read, and nothing is contacted.
     pub fn load() -> Result<Self, SettingsError> {
-        let default_home = || Some(std::env::home_dir()?.join(".postroom"));
-        let home = variable("POSTROOM_HOME").map(PathBuf::from).or_else(default_home);
+        let saved = Self::from_file(&Self::home()?)?;
         Ok(Self {
-            accounts: account()?.into_iter().collect(),
-            policy: Policy::default().overridden()?,
-            ca_file: variable("POSTROOM_CA_FILE").map(PathBuf::from),
-            home: home.ok_or_else(|| missing("POSTROOM_HOME", "this user has no home folder"))?,
+            accounts: overridden_accounts(saved.accounts)?,
+            policy: saved.policy.overridden()?,
             database_url: parsed("POSTROOM_DATABASE_URL", "a postgres:// address", |url| {
                 url.starts_with("postgres").then(|| url.to_owned())
             })?,
+            ..saved
         })
+    }
+
+    /// The folder for settings and state.
+    pub(crate) fn home() -> Result<PathBuf, SettingsError> {
+        let home = variable("POSTROOM_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".postroom")));
+        let home = home.and_then(|home| std::path::absolute(home).ok());
+        home.ok_or_else(|| missing("POSTROOM_HOME", "this user has no home folder"))
+    }
+
+    /// The accounts and rules that the file in `home` gives.
+    pub(crate) fn from_file(home: &Path) -> Result<Self, SettingsError> {
+        let file = File::read(home)?;
+        let (policy, ca_file) = (file.policy(), variable("POSTROOM_CA_FILE").map(PathBuf::from).or(file.ca_file.clone()));
+        let accounts = file.accounts(home, ca_file.as_deref());
+        Ok(Self { accounts, policy, ca_file, home: home.to_owned(), database_url: None })
     }
 }
 
@@ -70,37 +84,44 @@ impl DavSettings {
     }
 }
 
-fn account() -> Result<Option<AccountSettings>, SettingsError> {
-    let address =
-        parsed("POSTROOM_ADDRESS", "one mail address", |text| text.parse::<Address>().ok())?;
-    let Some(address) = address else { return Ok(None) };
-    let provider = Provider::of_domain(address.domain());
+/// `POSTROOM_ADDRESS` names the only account. Without it, the variables apply to the first.
+fn overridden_accounts(mut saved: Vec<AccountSettings>) -> Result<Vec<AccountSettings>, SettingsError> {
     let imap = parsed("POSTROOM_IMAP", IMAP_FORMS, |text| Route::parse(text, Endpoint::imap))?;
-    let imap = imap.or_else(|| Route::parse(provider?.imap, Endpoint::imap)).ok_or_else(|| {
-        missing(
-            "POSTROOM_IMAP",
-            &format!("{} is no known provider. Give {IMAP_FORMS}", address.domain()),
-        )
-    })?;
+    if let Some(address) = parsed("POSTROOM_ADDRESS", "one mail address", |text| text.parse::<Address>().ok())? {
+        saved.retain(|account| account.address == address);
+        if saved.is_empty() {
+            saved.push(unsaved_account(address, imap.clone())?);
+        }
+    }
+    let Some(account) = saved.first_mut() else { return Ok(saved) };
     let smtp = parsed("POSTROOM_SMTP", SMTP_FORMS, |text| Route::parse(text, Endpoint::smtp))?;
-    let smtp = smtp.or_else(|| Route::parse(provider?.smtp, Endpoint::smtp));
-
-    let password = std::env::var("POSTROOM_PASSWORD").unwrap_or_default();
-    if password.is_empty()
-        && [Some(&imap), smtp.as_ref()].iter().any(|r| matches!(r, Some(Route::Server(_))))
-    {
+    account.smtp = smtp.or(account.smtp.take());
+    account.dav = account.dav.clone().overridden()?;
+account.user = variable("POSTROOM_USER").or(account.user.take());
+    if let Some(imap) = imap {
+        account.imap = imap;
+    }
+    if let Some(password) = std::env::var("POSTROOM_PASSWORD").ok().filter(|text| !text.is_empty()) {
+        account.secret = Secret::Password(password);
+    } else if matches!(account.secret, Secret::Password(_)) && !account.servers().is_empty() {
         return Err(missing("POSTROOM_PASSWORD", "the mail server needs a login"));
     }
-    Ok(Some(AccountSettings {
+    Ok(saved)
+}
+
+fn unsaved_account(address: Address, imap: Option<Route>) -> Result<AccountSettings, SettingsError> {
+    let provider = Provider::of_domain(address.domain());
+    let unknown = format!("{} is no known provider. Give {IMAP_FORMS}, or run `postroom account add`", address.domain());
+    Ok(AccountSettings {
+        imap: imap.or_else(|| Route::parse(provider?.imap, Endpoint::imap)).ok_or_else(|| missing("POSTROOM_IMAP", &unknown))?,
+        smtp: provider.and_then(|provider| Route::parse(provider.smtp, Endpoint::smtp)),
         address,
         aliases: Vec::new(),
         signature: None,
-        user: variable("POSTROOM_USER"),
-        secret: Secret::Password(password),
-        imap,
-        smtp,
-        dav: DavSettings::default().overridden()?,
-    }))
+        user: None,
+dav: DavSettings::default(),
+        secret: Secret::Password(String::new()),
+    })
 }
 
 /// Hosts pass an empty value for a field that was left blank.
@@ -123,5 +144,3 @@ fn missing(name: &str, why: &str) -> SettingsError {
     SettingsError { place: name.to_owned(), fault: format!("it is not set, and {why}") }
 }
 
-const IMAP_FORMS: &str = "imaps://host:port, imap://host:port (STARTTLS) or maildir:PATH";
-const SMTP_FORMS: &str = "smtps://host:port, smtp://host:port (STARTTLS) or maildir:PATH";

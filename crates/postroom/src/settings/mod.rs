@@ -1,14 +1,19 @@
 //! What the person has set up.
 
 mod environment;
+mod file;
+mod secrets;
 mod send_to;
 
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use postroom_mail::Address;
 use postroom_mail::net::{Endpoint, Secret};
 use postroom_state::Location;
 
+pub(crate) use file::Editor;
+pub(crate) use secrets::{Credential, Stored, Vault};
 pub use send_to::SendTo;
 pub(crate) use send_to::is_within;
 
@@ -67,6 +72,14 @@ pub struct DavSettings {
     pub carddav: Option<String>,
 }
 
+impl AccountSettings {
+    /// The servers that its secret is shown to.
+    pub fn servers(&self) -> Vec<Endpoint> {
+        let routes = [&self.imap].into_iter().chain(&self.smtp);
+        routes.filter_map(|route| if let Route::Server(server) = route { Some(server.clone()) } else { None }).collect()
+    }
+}
+
 /// A server, or a local folder in its place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -81,7 +94,13 @@ impl Route {
     pub fn parse(text: &str, server: fn(&str) -> Option<Endpoint>) -> Option<Self> {
         match text.strip_prefix("maildir:") {
             Some(path) => std::path::absolute(path).ok().map(Self::Maildir),
-            None => server(text).map(Self::Server),
+            None => server(text).map(Self::Server), } }
+
+    /// What [`Self::parse`] reads. `protocol` is `imap` or `smtp`.
+    pub fn url(&self, protocol: &str) -> String {
+        match self {
+            Self::Maildir(path) => format!("maildir:{}", path.display()),
+            Self::Server(server) => format!("{protocol}{}://{server}", if server.starttls { "" } else { "s" }),
         }
     }
 }
@@ -154,3 +173,34 @@ pub struct SettingsError {
     /// What is wrong, and what would be right.
     pub fault: String,
 }
+
+/// The text of a file that may not exist yet.
+pub(crate) fn read_if_there(path: &Path) -> io::Result<String> {
+    match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        // Notepad starts a file with a byte order mark, which the JSON parser refuses.
+        text => Ok(text?.trim_start_matches('\u{feff}').to_owned()),
+    }
+}
+
+/// Writes a file whole or not at all. A link stays a link, an old file keeps its permissions, and
+/// a new one can be read by this user only.
+pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+pub(crate) const IMAP_FORMS: &str = "imaps://host:port, imap://host:port (STARTTLS) or maildir:PATH";
+pub(crate) const SMTP_FORMS: &str = "smtps://host:port, smtp://host:port (STARTTLS) or maildir:PATH";

@@ -1,0 +1,201 @@
+//! The settings file, `settings.toml` in the home folder. It holds no secret.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use postroom_mail::Address;
+use postroom_mail::net::{Endpoint, Secret};
+use serde::{Deserialize, Deserializer, de};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
+
+use super::secrets::Vault;
+use super::{Access, AccountSettings, IMAP_FORMS, Policy, Route, SMTP_FORMS, SendTo, SettingsError};
+
+/// The file's content. Each value is checked as it is read, so that an error names its line.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct File {
+    access: Option<Checked<Access>>,
+    #[serde(deserialize_with = "send_to")]
+    send_to: SendTo,
+    unattended: bool,
+    allow_dirs: Vec<PathBuf>,
+    fetch_allow: Vec<String>,
+    max_bytes: Option<std::num::NonZeroU64>,
+    pub(super) ca_file: Option<PathBuf>,
+    account: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    address: Checked<Address>,
+    name: Option<String>,
+    #[serde(default)]
+    aliases: Vec<Checked<Address>>,
+    signature: Option<String>,
+    user: Option<String>,
+    imap: Checked<Imap>,
+    smtp: Option<Checked<Smtp>>,
+}
+
+impl File {
+    pub(super) fn read(home: &Path) -> Result<Self, SettingsError> {
+        let (path, text) = text_of(home)?;
+        toml_edit::de::from_str(&text).map_err(|error| fault_at(&path, &text, error.span(), error.message()))
+    }
+
+    pub(super) fn policy(&self) -> Policy {
+        let usual = Policy::default();
+        Policy {
+            access: self.access.as_ref().map_or(usual.access, |access| access.0),
+            send_to: self.send_to.clone(),
+            unattended: self.unattended,
+            allow_dirs: self.allow_dirs.clone(),
+            fetch_allow: self.fetch_allow.clone(),
+            max_bytes: self.max_bytes.map_or(usual.max_bytes, Into::into),
+        }
+    }
+
+    pub(super) fn accounts(self, home: &Path, ca_file: Option<&Path>) -> Vec<AccountSettings> {
+        let account = |entry: Entry| {
+            let address = entry.address.0;
+            AccountSettings {
+                secret: Secret::Kept(Arc::new(Vault::new(home, &address, ca_file))),
+                address: entry.name.and_then(|name| Address::new(&name, address.email()).ok()).unwrap_or(address),
+                aliases: entry.aliases.into_iter().map(|alias| alias.0).collect(),
+                signature: entry.signature.filter(|signature| !signature.trim().is_empty()),
+                user: entry.user,
+dav: super::DavSettings::default(),
+                imap: entry.imap.0.0,
+                smtp: entry.smtp.map(|smtp| smtp.0.0),
+            }
+        };
+        self.account.into_iter().map(account).collect()
+    }
+}
+
+/// The file as text to change, with the person's comments and order kept.
+pub(crate) struct Editor {
+    path: PathBuf,
+    document: DocumentMut,
+}
+
+impl Editor {
+    pub(crate) fn open(home: &Path) -> Result<Self, SettingsError> {
+        let (path, text) = text_of(home)?;
+        let document = text.parse().map_err(|e: toml_edit::TomlError| fault_at(&path, &text, e.span(), e.message()))?;
+        Ok(Self { path, document })
+    }
+
+    /// Adds `account`, or brings its entry up to date.
+    pub(crate) fn put(&mut self, account: &AccountSettings) {
+        let aliases = toml_edit::Array::from_iter(account.aliases.iter().map(ToString::to_string));
+        let fields = [
+            ("address", Some(account.address.email().into())),
+            ("name", Some(account.address.name()).filter(|name| !name.is_empty()).map(Into::into)),
+            ("aliases", Some(aliases).filter(|aliases| !aliases.is_empty()).map(Into::into)),
+            ("signature", account.signature.as_deref().map(Into::into)),
+            ("user", account.user.as_deref().map(Into::into)),
+            ("imap", Some(account.imap.url("imap").into())),
+            ("smtp", account.smtp.as_ref().map(|smtp| smtp.url("smtp").into())),
+        ];
+        let Some(entries) = self.entries() else { return };
+        if !entries.iter().any(|entry| is_for(entry, &account.address)) {
+            entries.push(Table::from_iter([("address", account.address.email())]));
+        }
+        for entry in entries.iter_mut().filter(|entry| is_for(entry, &account.address)) {
+            for (key, value) in fields.iter().cloned() {
+                match value {
+                    Some(value) => *entry.entry(key).or_insert(Item::None) = Item::Value(value),
+                    None => drop(entry.remove(key)),
+                }
+            }
+        }
+    }
+
+    /// Removes the account of `address`, and says whether there was one.
+    pub(crate) fn remove(&mut self, address: &Address) -> bool {
+        self.entries().is_some_and(|entries| {
+            let before = entries.len();
+            entries.retain(|entry| !is_for(entry, address));
+            entries.len() < before
+        })
+    }
+
+    pub(crate) fn trust(&mut self, ca_file: &Path) {
+        self.document.insert("ca_file", ca_file.to_string_lossy().as_ref().into());
+    }
+
+    pub(crate) fn save(self) -> std::io::Result<PathBuf> {
+        super::replace_file(&self.path, self.document.to_string().as_bytes()).map(|()| self.path)
+    }
+
+    fn entries(&mut self) -> Option<&mut ArrayOfTables> {
+        let entries = self.document.entry("account").or_insert(ArrayOfTables::new().into());
+        if let Ok(tables) = entries.clone().into_array_of_tables() {
+            *entries = tables.into();
+        }
+        entries.as_array_of_tables_mut()
+    }
+}
+
+fn is_for(entry: &Table, address: &Address) -> bool {
+    entry.get("address").and_then(Item::as_str).is_some_and(|text| text.parse().as_ref() == Ok(address))
+}
+
+fn text_of(home: &Path) -> Result<(PathBuf, String), SettingsError> {
+    let path = home.join("settings.toml");
+    match super::read_if_there(&path) {
+        Ok(text) => Ok((path, text)),
+        Err(error) => Err(SettingsError { place: path.display().to_string(), fault: error.to_string() }),
+    }
+}
+
+/// The line itself is not repeated: someone may have put a password there.
+fn fault_at(path: &Path, text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> SettingsError {
+    let line = span.and_then(|span| text.get(..span.start)).map_or(1, |before| before.matches('\n').count() + 1);
+    SettingsError { place: format!("{}, line {line}", path.display()), fault: message.to_owned() }
+}
+
+/// A value that is written as a string.
+struct Checked<T>(T);
+struct Imap(Route);
+struct Smtp(Route);
+
+trait Setting: Sized {
+    const FORM: &str;
+
+    fn parse(text: &str) -> Option<Self>;
+}
+
+impl<'de, T: Setting> Deserialize<'de> for Checked<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = T::parse(String::deserialize(deserializer)?.trim());
+        value.map(Self).ok_or_else(|| de::Error::custom(format!("it must be {}", T::FORM)))
+    }
+}
+
+macro_rules! settings {
+    ($($type:ty: $form:expr => $parse:expr;)*) => {$(
+        impl Setting for $type {
+            const FORM: &str = $form;
+
+            fn parse(text: &str) -> Option<Self> {
+                $parse(text)
+            }
+        }
+    )*};
+}
+
+settings! {
+    Access: "read, draft or send" => Access::named;
+    Address: "one mail address" => |text: &str| text.parse().ok();
+    Imap: IMAP_FORMS => |text| Route::parse(text, Endpoint::imap).map(Imap);
+    Smtp: SMTP_FORMS => |text| Route::parse(text, Endpoint::smtp).map(Smtp);
+}
+
+fn send_to<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SendTo, D::Error> {
+    let list = SendTo::parse(&Vec::<String>::deserialize(deserializer)?.join(","));
+    list.ok_or_else(|| de::Error::custom(format!("it must be {}", SendTo::FORM)))
+}
