@@ -29,7 +29,7 @@ pub enum Error {
     #[error("{server} refused the login of {user}: {reply}")]
     Login { server: String, user: String, reply: String },
     #[error("the stored login cannot be used: {0}")]
-Secret(String),
+    Secret(String),
     #[error("the server refused to {action}: {reply}")]
     Refused { action: &'static str, reply: String },
     #[error("the mailbox is full: {0}")]

@@ -8,8 +8,8 @@ pub struct Provider {
     /// The domains of its addresses.
     pub domains: &'static [&'static str],
     /// How the MX hosts of other domains end, where it holds their mail.
-pub mx: &'static [&'static str],
-/// Its IMAP server.
+    pub mx: &'static [&'static str],
+    /// Its IMAP server.
     pub imap: &'static str,
     /// Its SMTP server.
     pub smtp: &'static str,
@@ -49,7 +49,9 @@ impl Provider {
     /// The provider that receives mail at the MX host `host`.
     pub fn of_mx(host: &str) -> Option<&'static Self> {
         let host = format!(".{}", host.trim_end_matches('.').to_lowercase());
-        PROVIDERS.iter().find(|provider| provider.mx.iter().any(|end| host.ends_with(&format!(".{end}"))))
+        PROVIDERS
+            .iter()
+            .find(|provider| provider.mx.iter().any(|end| host.ends_with(&format!(".{end}"))))
     }
 
     /// The provider that runs the IMAP or SMTP server `host`.
@@ -78,7 +80,11 @@ pub const MICROSOFT: OAuth = OAuth {
     auth_url: "https://login.microsoftonline.com/common/oauth2/v2.0/authorize",
     device_url: Some("https://login.microsoftonline.com/common/oauth2/v2.0/devicecode"),
     token_url: "https://login.microsoftonline.com/common/oauth2/v2.0/token",
-    scopes: &["https://outlook.office.com/IMAP.AccessAsUser.All", "https://outlook.office.com/SMTP.Send", "offline_access"],
+    scopes: &[
+        "https://outlook.office.com/IMAP.AccessAsUser.All",
+        "https://outlook.office.com/SMTP.Send",
+        "offline_access",
+    ],
     client_help: "an app registration with public client flows allowed, at https://entra.microsoft.com",
 };
 
@@ -96,16 +102,132 @@ const ORDINARY: Provider = Provider {
 
 /// Every known provider. Hosts are as Thunderbird's autoconfig database gives them.
 pub const PROVIDERS: &[Provider] = &[
-Provider { name: "Gmail", domains: &["gmail.com", "googlemail.com"], mx: &["google.com", "googlemail.com"], imap: "imaps://imap.gmail.com:993", smtp: "smtps://smtp.gmail.com:465", password_help: "Make an app password at https://myaccount.google.com/apppasswords", files_sent: true, oauth: Some(&GOOGLE), ..ORDINARY },
-Provider { name: "Outlook.com", domains: &["outlook.com", "hotmail.com", "live.com", "msn.com", "hotmail.co.uk", "hotmail.de", "hotmail.fr", "outlook.de", "outlook.fr", "live.co.uk"], mx: &["olc.protection.outlook.com"], imap: "imaps://outlook.office365.com:993", smtp: "smtp://smtp-mail.outlook.com:587", files_sent: true, oauth: Some(&MICROSOFT), ..ORDINARY },
-Provider { name: "Microsoft 365", mx: &["mail.protection.outlook.com", "mx.microsoft"], imap: "imaps://outlook.office365.com:993", smtp: "smtp://smtp.office365.com:587", files_sent: true, oauth: Some(&MICROSOFT), ..ORDINARY },
-Provider { name: "iCloud", domains: &["icloud.com", "me.com", "mac.com"], mx: &["mail.icloud.com"], imap: "imaps://imap.mail.me.com:993", smtp: "smtp://smtp.mail.me.com:587", password_help: "Make an app-specific password at https://account.apple.com, under Sign-In and Security", local_part_login: true, ..ORDINARY },
-Provider { name: "Yahoo", domains: &["yahoo.com", "ymail.com", "rocketmail.com", "yahoo.co.uk", "yahoo.de", "yahoo.fr"], imap: "imaps://imap.mail.yahoo.com:993", smtp: "smtps://smtp.mail.yahoo.com:465", password_help: "Make an app password at https://login.yahoo.com/account/security",  ..ORDINARY },
-Provider { name: "AOL", domains: &["aol.com"], imap: "imaps://imap.aol.com:993", smtp: "smtps://smtp.aol.com:465", password_help: "Make an app password at https://login.aol.com/account/security",  ..ORDINARY },
-Provider { name: "Fastmail", domains: &["fastmail.com", "fastmail.fm"], mx: &["messagingengine.com"], imap: "imaps://imap.fastmail.com:993", smtp: "smtps://smtp.fastmail.com:465", password_help: "Make an app password in Fastmail's Settings, under Privacy & Security",  ..ORDINARY },
-Provider { name: "Zoho", domains: &["zoho.com", "zohomail.com"], mx: &["zoho.com"], imap: "imaps://imap.zoho.com:993", smtp: "smtps://smtp.zoho.com:465", password_help: "Turn on IMAP in Zoho Mail's settings. With two-factor sign-in, make an app password under Security", files_sent: true, ..ORDINARY },
-Provider { name: "Zoho Europe", domains: &["zohomail.eu"], mx: &["zoho.eu"], imap: "imaps://imap.zoho.eu:993", smtp: "smtps://smtp.zoho.eu:465", password_help: "Turn on IMAP in Zoho Mail's settings. With two-factor sign-in, make an app password under Security", files_sent: true, ..ORDINARY },
-Provider { name: "163", domains: &["163.com"], imap: "imaps://imap.163.com:993", smtp: "smtps://smtp.163.com:465", password_help: "Turn on IMAP/SMTP in the web mail's settings, and use the authorisation code that it gives",  ..ORDINARY },
-Provider { name: "QQ", domains: &["qq.com", "foxmail.com"], imap: "imaps://imap.qq.com:993", smtp: "smtps://smtp.qq.com:465", password_help: "Turn on IMAP/SMTP in the web mail's settings, and use the authorisation code that it gives",  ..ORDINARY },
-Provider { name: "Proton Bridge", domains: &["proton.me", "protonmail.com", "protonmail.ch", "pm.me"], mx: &["protonmail.ch"], imap: "imap://127.0.0.1:1143", smtp: "smtp://127.0.0.1:1025", password_help: "Use the password that Bridge shows. Export Bridge's certificate, and give it as --ca-file",  ..ORDINARY },
+    Provider {
+        name: "Gmail",
+        domains: &["gmail.com", "googlemail.com"],
+        mx: &["google.com", "googlemail.com"],
+        imap: "imaps://imap.gmail.com:993",
+        smtp: "smtps://smtp.gmail.com:465",
+        password_help: "Make an app password at https://myaccount.google.com/apppasswords",
+        files_sent: true,
+        oauth: Some(&GOOGLE),
+        ..ORDINARY
+    },
+    Provider {
+        name: "Outlook.com",
+        domains: &[
+            "outlook.com",
+            "hotmail.com",
+            "live.com",
+            "msn.com",
+            "hotmail.co.uk",
+            "hotmail.de",
+            "hotmail.fr",
+            "outlook.de",
+            "outlook.fr",
+            "live.co.uk",
+        ],
+        mx: &["olc.protection.outlook.com"],
+        imap: "imaps://outlook.office365.com:993",
+        smtp: "smtp://smtp-mail.outlook.com:587",
+        files_sent: true,
+        oauth: Some(&MICROSOFT),
+        ..ORDINARY
+    },
+    Provider {
+        name: "Microsoft 365",
+        mx: &["mail.protection.outlook.com", "mx.microsoft"],
+        imap: "imaps://outlook.office365.com:993",
+        smtp: "smtp://smtp.office365.com:587",
+        files_sent: true,
+        oauth: Some(&MICROSOFT),
+        ..ORDINARY
+    },
+    Provider {
+        name: "iCloud",
+        domains: &["icloud.com", "me.com", "mac.com"],
+        mx: &["mail.icloud.com"],
+        imap: "imaps://imap.mail.me.com:993",
+        smtp: "smtp://smtp.mail.me.com:587",
+        password_help: "Make an app-specific password at https://account.apple.com, under Sign-In and Security",
+        local_part_login: true,
+        ..ORDINARY
+    },
+    Provider {
+        name: "Yahoo",
+        domains: &[
+            "yahoo.com",
+            "ymail.com",
+            "rocketmail.com",
+            "yahoo.co.uk",
+            "yahoo.de",
+            "yahoo.fr",
+        ],
+        imap: "imaps://imap.mail.yahoo.com:993",
+        smtp: "smtps://smtp.mail.yahoo.com:465",
+        password_help: "Make an app password at https://login.yahoo.com/account/security",
+        ..ORDINARY
+    },
+    Provider {
+        name: "AOL",
+        domains: &["aol.com"],
+        imap: "imaps://imap.aol.com:993",
+        smtp: "smtps://smtp.aol.com:465",
+        password_help: "Make an app password at https://login.aol.com/account/security",
+        ..ORDINARY
+    },
+    Provider {
+        name: "Fastmail",
+        domains: &["fastmail.com", "fastmail.fm"],
+        mx: &["messagingengine.com"],
+        imap: "imaps://imap.fastmail.com:993",
+        smtp: "smtps://smtp.fastmail.com:465",
+        password_help: "Make an app password in Fastmail's Settings, under Privacy & Security",
+        ..ORDINARY
+    },
+    Provider {
+        name: "Zoho",
+        domains: &["zoho.com", "zohomail.com"],
+        mx: &["zoho.com"],
+        imap: "imaps://imap.zoho.com:993",
+        smtp: "smtps://smtp.zoho.com:465",
+        password_help: "Turn on IMAP in Zoho Mail's settings. With two-factor sign-in, make an app password under Security",
+        files_sent: true,
+        ..ORDINARY
+    },
+    Provider {
+        name: "Zoho Europe",
+        domains: &["zohomail.eu"],
+        mx: &["zoho.eu"],
+        imap: "imaps://imap.zoho.eu:993",
+        smtp: "smtps://smtp.zoho.eu:465",
+        password_help: "Turn on IMAP in Zoho Mail's settings. With two-factor sign-in, make an app password under Security",
+        files_sent: true,
+        ..ORDINARY
+    },
+    Provider {
+        name: "163",
+        domains: &["163.com"],
+        imap: "imaps://imap.163.com:993",
+        smtp: "smtps://smtp.163.com:465",
+        password_help: "Turn on IMAP/SMTP in the web mail's settings, and use the authorisation code that it gives",
+        ..ORDINARY
+    },
+    Provider {
+        name: "QQ",
+        domains: &["qq.com", "foxmail.com"],
+        imap: "imaps://imap.qq.com:993",
+        smtp: "smtps://smtp.qq.com:465",
+        password_help: "Turn on IMAP/SMTP in the web mail's settings, and use the authorisation code that it gives",
+        ..ORDINARY
+    },
+    Provider {
+        name: "Proton Bridge",
+        domains: &["proton.me", "protonmail.com", "protonmail.ch", "pm.me"],
+        mx: &["protonmail.ch"],
+        imap: "imap://127.0.0.1:1143",
+        smtp: "smtp://127.0.0.1:1025",
+        password_help: "Use the password that Bridge shows. Export Bridge's certificate, and give it as --ca-file",
+        ..ORDINARY
+    },
 ];

@@ -82,7 +82,7 @@ fn elicitation(question: &str) -> ElicitRequestParams {
 fn result(outcome: Result<Reply, Refusal>) -> CallToolResult {
     match outcome {
         Err(refusal) => CallToolResult::error(vec![ContentBlock::text(refusal.to_string())]),
-        Ok(Reply { text, images }) => {
+        Ok(Reply { text, images, .. }) => {
             let images = images.iter().map(|image| {
                 ContentBlock::image(
                     base64_simd::STANDARD.encode_to_string(&image.bytes),

@@ -140,7 +140,7 @@ macro_rules! as_they_are {
     ($($error:ty),*) => {$(
         impl From<$error> for Refusal {
             fn from(error: $error) -> Self {
-                Self::new(format!("{error}."))
+                Self::new(format!("{}.", error.to_string().trim_end_matches('.')))
             }
         }
     )*};
@@ -148,6 +148,8 @@ macro_rules! as_they_are {
 
 as_they_are!(
     AddressError,
+    postroom_files::PathError,
+    postroom_files::TransferError,
     HandleError,
     postroom_state::Error,
     std::io::Error,

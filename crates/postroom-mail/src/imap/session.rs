@@ -46,7 +46,7 @@ pub(super) struct Answer {
 
 impl Session {
     pub(super) async fn open(server: &Server) -> Result<Self> {
-let proof = server.proof().await?;
+        let proof = server.proof().await?;
         let mut session = Self {
             wire: Wire::connect(server).await?,
             capabilities: BTreeSet::new(),

@@ -38,7 +38,9 @@ impl Server {
         let user = &self.user;
         let (mechanism, message) = match proof {
             Proof::Password(password) => ("PLAIN", format!("\0{user}\0{password}")),
-            Proof::Token(token) => ("XOAUTH2", format!("user={user}\x01auth=Bearer {token}\x01\x01")),
+            Proof::Token(token) => {
+                ("XOAUTH2", format!("user={user}\x01auth=Bearer {token}\x01\x01"))
+            }
         };
         (mechanism, encodify::base64::STANDARD.encode(message))
     }
@@ -122,7 +124,8 @@ impl Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.host.contains(':') {
- true => write!(f, "[{}]:{}", self.host, self.port),
- false => write!(f, "{}:{}", self.host, self.port), }
+            true => write!(f, "[{}]:{}", self.host, self.port),
+            false => write!(f, "{}:{}", self.host, self.port),
+        }
     }
 }

@@ -117,7 +117,7 @@ struct Reply {
 
 impl Connection {
     async fn open(server: &Server) -> Result<Self> {
-let proof = server.proof().await?;
+        let proof = server.proof().await?;
         let mut connection =
             Self { wire: Wire::connect(server).await?, extensions: BTreeMap::new() };
         connection.reply().await?.expect(220, "open a connection")?;

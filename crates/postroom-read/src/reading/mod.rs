@@ -39,7 +39,10 @@ impl Reading {
         })
     }
 
-    /// The addresses and hosts in the file, if it drew a warning.
+    /// Why the file was not read to its end, if it was not.
+pub fn error(&self) -> Option<&Error> { self.document.error.as_ref() }
+
+/// The addresses and hosts in the file, if it drew a warning.
     pub fn planted(&self) -> Option<&Contacts> {
         self.planted.as_ref()
     }

@@ -26,7 +26,10 @@ impl Account {
             Self::List => {
                 let accounts = Settings::load()?.accounts;
                 for account in &accounts {
-                    let smtp = account.smtp.as_ref().map_or("(cannot send)".into(), |smtp| smtp.url("smtp"));
+                    let smtp = account
+                        .smtp
+                        .as_ref()
+                        .map_or("(cannot send)".into(), |smtp| smtp.url("smtp"));
                     println!("{}  {}  {smtp}", account.address, account.imap.url("imap"));
                 }
                 if accounts.is_empty() {
@@ -36,7 +39,10 @@ impl Account {
             Self::Remove { address } => {
                 let home = Settings::home()?;
                 let mut file = Editor::open(&home)?;
-                ensure!(file.remove(&address), "{address} is not in the settings file. `postroom account list` shows what is");
+                ensure!(
+                    file.remove(&address),
+                    "{address} is not in the settings file. `postroom account list` shows what is"
+                );
                 Vault::new(&home, &address, None).erase().await?;
                 file.save()?;
                 println!("Removed {address} and its secret.");

@@ -13,7 +13,9 @@ use postroom_mail::provider::{GOOGLE, MICROSOFT, OAuth, Provider};
 use rustls::ClientConfig;
 
 use crate::Account;
-use crate::settings::{AccountSettings, Credential, Editor, IMAP_FORMS, Route, SMTP_FORMS, Settings, Stored, Vault};
+use crate::settings::{
+    AccountSettings, Credential, Editor, IMAP_FORMS, Route, SMTP_FORMS, Settings, Stored, Vault,
+};
 use crate::setup::discovery::{Found, Network, discover};
 use crate::setup::oauth::Consent;
 
@@ -102,10 +104,14 @@ impl Add {
         test_logins(&Account::new(account.clone(), &tls)).await.context("nothing was saved")?;
 
         if let Some(credential) = credential {
-            let stored = Stored { servers: servers.iter().map(ToString::to_string).collect(), credential };
+            let stored =
+                Stored { servers: servers.iter().map(ToString::to_string).collect(), credential };
             match Vault::new(&home, &address, None).store(&stored).await? {
                 None => println!("The secret is in the system's keyring."),
-                Some(file) => println!("No keyring would keep the secret. It is in {}, which only you can read.", file.display()),
+                Some(file) => println!(
+                    "No keyring would keep the secret. It is in {}, which only you can read.",
+                    file.display()
+                ),
             }
         }
         let mut file = Editor::open(&home)?;
@@ -117,24 +123,40 @@ impl Add {
     }
 
     /// The servers, once the person has seen them.
-    async fn servers(&self, address: &Address, earlier: Option<&AccountSettings>, tls: &Arc<ClientConfig>) -> Result<Found> {
-        let route = |text: &str, parse, forms| Route::parse(text, parse).with_context(|| format!("a server must be {forms}"));
+    async fn servers(
+        &self,
+        address: &Address,
+        earlier: Option<&AccountSettings>,
+        tls: &Arc<ClientConfig>,
+    ) -> Result<Found> {
+        let route = |text: &str, parse, forms| {
+            Route::parse(text, parse).with_context(|| format!("a server must be {forms}"))
+        };
         let named = |imap| Found { imap, smtp: None, user: None, source: "you".into() };
         let mut found = match (&self.imap, earlier) {
             (Some(imap), _) => named(route(imap, Endpoint::imap, IMAP_FORMS)?),
-            (None, Some(AccountSettings { imap, smtp, user, .. })) => {
-                Found { imap: imap.clone(), smtp: smtp.clone(), user: user.clone(), source: "the settings file".into() }
-            }
-            (None, None) => match discover(address, &Network(Fetcher::new(tls.clone(), Vec::new()))).await {
+            (None, Some(AccountSettings { imap, smtp, user, .. })) => Found {
+                imap: imap.clone(),
+                smtp: smtp.clone(),
+                user: user.clone(),
+                source: "the settings file".into(),
+            },
+            (None, None) => match discover(address, &Network(Fetcher::new(tls, "")?)).await {
                 Some(found) => found,
                 None => {
                     println!("No servers were found for {}.", address.domain());
-                    named(route(&self.ask("IMAP server, as imaps://host:", "give --imap and --smtp")?, Endpoint::imap, IMAP_FORMS)?)
+                    named(route(
+                        &self.ask("IMAP server, as imaps://host:", "give --imap and --smtp")?,
+                        Endpoint::imap,
+                        IMAP_FORMS,
+                    )?)
                 }
             },
         };
         let smtp = match (&self.smtp, &found.smtp) {
-            (None, None) if self.can_ask() => Some(self.ask("SMTP server, as smtps://host (or nothing, to only read):", "")?),
+            (None, None) if self.can_ask() => {
+                Some(self.ask("SMTP server, as smtps://host (or nothing, to only read):", "")?)
+            }
             (smtp, _) => smtp.clone(),
         };
         if let Some(smtp) = smtp.filter(|smtp| !smtp.is_empty()) {
@@ -142,23 +164,40 @@ impl Add {
         }
 
         let smtp = found.smtp.as_ref().map_or("none".into(), |smtp| smtp.url("smtp"));
-        println!("Servers, according to {}:\n  IMAP  {}\n  SMTP  {smtp}", found.source, found.imap.url("imap"));
+        println!(
+            "Servers, according to {}:\n  IMAP  {}\n  SMTP  {smtp}",
+            found.source,
+            found.imap.url("imap")
+        );
         if found.source != "you" && !self.yes {
-            let answer = self.ask("Send your login to these? [y/N]", "add --yes if these servers are right")?;
-            ensure!(answer.to_lowercase().starts_with('y'), "nothing was sent. Name the servers with --imap and --smtp");
+            let answer = self
+                .ask("Send your login to these? [y/N]", "add --yes if these servers are right")?;
+            ensure!(
+                answer.to_lowercase().starts_with('y'),
+                "nothing was sent. Name the servers with --imap and --smtp"
+            );
         }
         Ok(found)
     }
 
     /// What is not given again stays as it was.
-    fn account(&self, address: &Address, found: Found, earlier: Option<AccountSettings>) -> Result<AccountSettings> {
+    fn account(
+        &self,
+        address: &Address,
+        found: Found,
+        earlier: Option<AccountSettings>,
+    ) -> Result<AccountSettings> {
         let known_name = [Some(address), earlier.as_ref().map(|earlier| &earlier.address)];
-        let known_name = known_name.into_iter().flatten().map(Address::name).find(|name| !name.is_empty());
+        let known_name =
+            known_name.into_iter().flatten().map(Address::name).find(|name| !name.is_empty());
         let name = match self.name.as_deref().or(known_name) {
-            None if self.can_ask() && std::io::stdin().is_terminal() => self.ask("Your name, as recipients will see it:", "")?,
+            None if self.can_ask() && std::io::stdin().is_terminal() => {
+                self.ask("Your name, as recipients will see it:", "")?
+            }
             name => name.unwrap_or_default().to_owned(),
         };
-        let (aliases, signature) = earlier.map(|earlier| (earlier.aliases, earlier.signature)).unwrap_or_default();
+        let (aliases, signature) =
+            earlier.map(|earlier| (earlier.aliases, earlier.signature)).unwrap_or_default();
         Ok(AccountSettings {
             address: Address::new(&name, address.email())?,
             aliases: if self.aliases.is_empty() { aliases } else { self.aliases.clone() },
@@ -166,43 +205,78 @@ impl Add {
             user: self.user.clone().or(found.user),
             secret: Secret::Password(String::new()),
             dav: Default::default(),
-imap: found.imap,
+            imap: found.imap,
             smtp: found.smtp,
         })
     }
 
     /// What to keep, and what to show the servers now.
-    async fn sign_in(&self, provider: Option<&Provider>, tls: &Arc<ClientConfig>) -> Result<(Credential, Proof)> {
-        let chosen = [&GOOGLE, &MICROSOFT].into_iter().find(|service| self.oauth.service.as_deref() == Some(service.name));
-        let implied = provider.filter(|p| p.password_help.is_empty() || self.oauth.client_id.is_some()).and_then(|p| p.oauth);
+    async fn sign_in(
+        &self,
+        provider: Option<&Provider>,
+        tls: &Arc<ClientConfig>,
+    ) -> Result<(Credential, Proof)> {
+        let chosen = [&GOOGLE, &MICROSOFT]
+            .into_iter()
+            .find(|service| self.oauth.service.as_deref() == Some(service.name));
+        let implied = provider
+            .filter(|p| p.password_help.is_empty() || self.oauth.client_id.is_some())
+            .and_then(|p| p.oauth);
         if let Some(service) = chosen.or(implied) {
             return self.by_oauth(service, tls).await;
         }
-        provider.iter().for_each(|provider| println!("{}: {}.", provider.name, provider.password_help));
-        let password = match std::env::var("POSTROOM_PASSWORD").ok().filter(|password| !password.is_empty()) {
-            Some(password) if !self.password_stdin => password,
-            _ if std::io::stdin().is_terminal() => rpassword::prompt_password("Password: ")?,
-            _ => std::io::stdin().lines().next().transpose()?.unwrap_or_default(),
-        };
-        ensure!(!password.is_empty(), "no password was given. Set POSTROOM_PASSWORD, or pipe it in with --password-stdin");
+        provider
+            .iter()
+            .for_each(|provider| println!("{}: {}.", provider.name, provider.password_help));
+        let password =
+            match std::env::var("POSTROOM_PASSWORD").ok().filter(|password| !password.is_empty()) {
+                Some(password) if !self.password_stdin => password,
+                _ if std::io::stdin().is_terminal() => rpassword::prompt_password("Password: ")?,
+                _ => std::io::stdin().lines().next().transpose()?.unwrap_or_default(),
+            };
+        ensure!(
+            !password.is_empty(),
+            "no password was given. Set POSTROOM_PASSWORD, or pipe it in with --password-stdin"
+        );
         Ok((Credential::Password(password.clone()), Proof::Password(password)))
     }
 
-    async fn by_oauth(&self, service: &OAuth, tls: &Arc<ClientConfig>) -> Result<(Credential, Proof)> {
+    async fn by_oauth(
+        &self,
+        service: &OAuth,
+        tls: &Arc<ClientConfig>,
+    ) -> Result<(Credential, Proof)> {
         let options = &self.oauth;
         let client_id = match options.client_id.clone() {
             Some(id) => id,
             None => {
-                println!("This sign-in needs an OAuth client of your own: make {}.", service.client_help);
+                println!(
+                    "This sign-in needs an OAuth client of your own: make {}.",
+                    service.client_help
+                );
                 self.ask("Its client id:", "give --client-id")?
             }
         };
         let token_url = options.token_url.as_deref().unwrap_or(service.token_url).to_owned();
-        let mut consent = Consent { client_id, client_secret: options.client_secret.clone(), token_url, refresh_token: String::new() };
+        let mut consent = Consent {
+            client_id,
+            client_secret: options.client_secret.clone(),
+            token_url,
+            refresh_token: String::new(),
+        };
         let say = |instruction: &str| println!("{instruction}");
-        let token = match (options.auth_url.as_deref(), options.device_url.as_deref().or(service.device_url)) {
-            (None, Some(device_url)) => consent.by_device(device_url, service.scopes, tls, say).await?,
-            (auth_url, _) => consent.by_redirect(auth_url.unwrap_or(service.auth_url), service.scopes, tls, say).await?,
+        let token = match (
+            options.auth_url.as_deref(),
+            options.device_url.as_deref().or(service.device_url),
+        ) {
+            (None, Some(device_url)) => {
+                consent.by_device(device_url, service.scopes, tls, say).await?
+            }
+            (auth_url, _) => {
+                consent
+                    .by_redirect(auth_url.unwrap_or(service.auth_url), service.scopes, tls, say)
+                    .await?
+            }
         };
         Ok((Credential::OAuth(consent), Proof::Token(token)))
     }

@@ -28,12 +28,16 @@ impl Call {
             serde_json::from_str(&json).context("the arguments must be one JSON object")?;
         let connector = super::connector(Settings::load()?)?;
 
-        let (text, status) = match connector.call(&self.tool, arguments, None).await {
-            Ok(reply) => (reply.text, ExitCode::SUCCESS),
-            Err(refusal) => (refusal.to_string(), ExitCode::FAILURE),
+        let (text, link, status) = match connector.call(&self.tool, arguments, None).await {
+            Ok(reply) => (reply.text, reply.link, ExitCode::SUCCESS),
+            Err(refusal) => (refusal.to_string(), None, ExitCode::FAILURE),
         };
         // A reader that has seen enough, such as `head`, does not change what the call did.
         writeln!(std::io::stdout(), "{text}").ok();
+        if let Some(link) = link {
+            eprintln!("postroom stays up while that link is needed. Ctrl-C ends it.");
+            link.outlive(&connector).await?;
+        }
         connector.finish().await;
         Ok(status)
     }

@@ -29,20 +29,28 @@ impl Install {
         let text = read_if_there(&path).with_context(unchanged)?;
         let name = self.wrap.as_deref().or(self.unwrap.as_deref()).unwrap_or("postroom");
         let old = self.host.entry(&text, name).with_context(unchanged)?;
-        let existing = || old.clone().with_context(|| format!("{} has no server named {name}", path.display()));
+        let existing = || {
+            old.clone().with_context(|| format!("{} has no server named {name}", path.display()))
+        };
 
         let entry = match (&self.wrap, &self.unwrap) {
             (Some(_), _) => self.wrapped(existing()?)?,
             (_, Some(_)) => self.unwrapped(existing()?),
             // What the person has added to the entry stays, and is not printed: it may be a secret.
-            _ => self.running(old.clone().filter(|_| !self.print).unwrap_or_default(), vec!["mcp".into()])?,
+            _ => self.running(
+                old.clone().filter(|_| !self.print).unwrap_or_default(),
+                vec!["mcp".into()],
+            )?,
         };
         if self.print {
             println!("{}", self.host.with_entry("", name, &entry)?.trim_end());
         } else if old.as_ref() == Some(&entry) {
             println!("{name} is already so in {}.", path.display());
         } else {
-            replace_file(&path, self.host.with_entry(&text, name, &entry).with_context(unchanged)?.as_bytes())?;
+            replace_file(
+                &path,
+                self.host.with_entry(&text, name, &entry).with_context(unchanged)?.as_bytes(),
+            )?;
             println!("Wrote {name} to {}. Restart that program to load it.", path.display());
         }
         Ok(())
@@ -50,14 +58,19 @@ impl Install {
 
     /// `entry`, starting this very binary with `arguments`. Hosts often have no PATH to speak of.
     fn running(&self, mut entry: Entry, arguments: Vec<Value>) -> Result<Entry> {
-        if self.host.names_transport() && (entry.contains_key("type") || !entry.contains_key("command")) {
+        if self.host.names_transport()
+            && (entry.contains_key("type") || !entry.contains_key("command"))
+        {
             entry.insert("type".into(), "stdio".into());
         }
         entry.shift_remove(self.host.remote_fields().0);
         entry.insert("command".into(), json!(std::env::current_exe()?));
         entry.insert("args".into(), arguments.into());
-        if let Some(home) = std::env::var_os("POSTROOM_HOME").filter(|home| !home.is_empty() && self.wrap.is_none()) {
-            environment(&mut entry)?.insert("POSTROOM_HOME".into(), json!(std::path::absolute(home)?));
+        if let Some(home) =
+            std::env::var_os("POSTROOM_HOME").filter(|home| !home.is_empty() && self.wrap.is_none())
+        {
+            environment(&mut entry)?
+                .insert("POSTROOM_HOME".into(), json!(std::path::absolute(home)?));
         }
         Ok(entry)
     }
@@ -69,9 +82,12 @@ impl Install {
         let (url_field, headers_field) = self.host.remote_fields();
         let mut arguments = vec![json!("gateway")];
         match (entry.get("command").cloned(), entry.get(url_field).cloned()) {
-            (Some(command), _) => arguments.extend([json!("--"), command].into_iter().chain(arguments_of(&entry))),
+            (Some(command), _) => {
+                arguments.extend([json!("--"), command].into_iter().chain(arguments_of(&entry)))
+            }
             (None, Some(url)) if entry.get("type").is_none_or(|kind| kind != "sse") => {
-                let by_hand = ["bearer_token_env_var", "env_http_headers", "oauth", "headersHelper"];
+                let by_hand =
+                    ["bearer_token_env_var", "env_http_headers", "oauth", "headersHelper"];
                 ensure!(
                     !by_hand.iter().any(|field| entry.contains_key(*field)),
                     "that server's login cannot be carried over. Wrap it by hand, with `gateway --url URL --header-env Header=VARIABLE`"
@@ -80,11 +96,14 @@ impl Install {
                 let headers = entry.shift_remove(headers_field);
                 for (header, value) in headers.iter().filter_map(Value::as_object).flatten() {
                     let variable = format!("GATEWAY_{}", header.to_uppercase().replace('-', "_"));
-                    arguments.extend([json!("--header-env"), json!(format!("{header}={variable}"))]);
+                    arguments
+                        .extend([json!("--header-env"), json!(format!("{header}={variable}"))]);
                     environment(&mut entry)?.insert(variable, value.clone());
                 }
             }
-            _ => bail!("the gateway wraps a command or a Streamable HTTP address, and that entry has neither"),
+            _ => bail!(
+                "the gateway wraps a command or a Streamable HTTP address, and that entry has neither"
+            ),
         }
         self.running(entry, arguments)
     }
@@ -95,15 +114,24 @@ impl Install {
         let mut inner = arguments.iter().skip_while(|argument| *argument != "--").skip(1).cloned();
         if let Some(command) = inner.next() {
             entry.insert("command".into(), command);
-            entry.extend(Some(Vec::from_iter(inner)).filter(|rest| !rest.is_empty()).map(|rest| ("args".into(), rest.into())));
+            entry.extend(
+                Some(Vec::from_iter(inner))
+                    .filter(|rest| !rest.is_empty())
+                    .map(|rest| ("args".into(), rest.into())),
+            );
             return entry;
         }
 
         let (url_field, headers_field) = self.host.remote_fields();
-        let values = |flag: &'static str| arguments.array_windows().filter(move |[name, _]| name == flag).map(|[_, value]| value);
+        let values = |flag: &'static str| {
+            arguments.array_windows().filter(move |[name, _]| name == flag).map(|[_, value]| value)
+        };
         let mut headers = Entry::new();
-        for (header, variable) in values("--header-env").filter_map(|pair| pair.as_str()?.split_once('=')) {
-            let value = environment(&mut entry).ok().and_then(|variables| variables.shift_remove(variable));
+        for (header, variable) in
+            values("--header-env").filter_map(|pair| pair.as_str()?.split_once('='))
+        {
+            let value =
+                environment(&mut entry).ok().and_then(|variables| variables.shift_remove(variable));
             headers.extend(value.map(|value| (header.to_owned(), value)));
         }
         entry.retain(|field, value| field != "env" || *value != json!({}));
@@ -121,9 +149,14 @@ fn arguments_of(entry: &Entry) -> Vec<Value> {
 /// The arguments of an entry that runs postroom's gateway.
 fn gateway_arguments(entry: &Entry) -> Option<Vec<Value>> {
     let program = std::path::Path::new(entry.get("command")?.as_str()?).file_stem()?;
-    Some(arguments_of(entry)).filter(|all| program == "postroom" && all.first().is_some_and(|first| first == "gateway"))
+    Some(arguments_of(entry))
+        .filter(|all| program == "postroom" && all.first().is_some_and(|first| first == "gateway"))
 }
 
 fn environment(entry: &mut Entry) -> Result<&mut Entry> {
-    entry.entry("env").or_insert(json!({})).as_object_mut().context("the entry's env is not a table")
+    entry
+        .entry("env")
+        .or_insert(json!({}))
+        .as_object_mut()
+        .context("the entry's env is not a table")
 }

@@ -72,7 +72,12 @@ impl Command {
             Self::Account(command) => command.run().await?,
             Self::Install(command) => command.run()?,
             Self::Doctor => return Ok(doctor::run().await),
-            Self::Completions { shell } => clap_complete::generate(shell, &mut Cli::command(), "postroom", &mut std::io::stdout()),
+            Self::Completions { shell } => clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                "postroom",
+                &mut std::io::stdout(),
+            ),
             Self::Mcp(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
             Self::Read(command) => return command.run().await,

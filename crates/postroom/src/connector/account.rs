@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use postroom_mail::mime::Headers;
 use postroom_mail::net::{Endpoint, Server};
 use postroom_mail::provider::Provider;
 use postroom_mail::{Address, Imap, Maildir, MaildirOutbox, Outbox, Smtp, Store};
@@ -67,6 +68,13 @@ impl Account {
             .chain(&self.settings.aliases)
             .find(|own| own.email().eq_ignore_ascii_case(email))?;
         Address::new(if own.name().is_empty() { main.name() } else { own.name() }, own.email()).ok()
+    }
+
+    /// The address or alias that wrote the message with `headers`, or that it was written to.
+    pub fn identity_in(&self, headers: &Headers) -> Address {
+        let involved = headers.from.iter().chain(headers.recipients()).map(|one| &one.email);
+        let identity = involved.chain(&headers.delivered_to).find_map(|email| self.identity(email));
+        identity.unwrap_or_else(|| self.settings.address.clone())
     }
 
     /// Whether `email` is its address or an alias.

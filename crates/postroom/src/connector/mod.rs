@@ -6,10 +6,14 @@ mod events;
 mod ids;
 mod referenced;
 mod refs;
+mod transfers;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
 
+use postroom_files::{AllowedFolders, Fetcher, Resolver, Transfers};
 use postroom_state::State;
+use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
 pub use account::Account;
@@ -17,15 +21,19 @@ pub(crate) use events::NamedEvent;
 pub(crate) use ids::Named;
 pub(crate) use referenced::Referenced;
 pub(crate) use refs::Offer;
+pub(crate) use transfers::LARGEST_DOWNLOAD;
 
 use crate::Refusal;
-use crate::settings::{Policy, Settings, SettingsError};
+use crate::settings::{Access, Policy, Settings, SettingsError};
 
 /// The email connector for one user. Making one touches neither network nor disk.
 pub struct Connector {
     pub(crate) accounts: Vec<Arc<Account>>,
     pub(crate) policy: Policy,
     pub(crate) state: State,
+    pub(crate) resolver: Resolver,
+    pub(crate) transfers: Transfers,
+    last_sweep: Mutex<Option<Instant>>,
     folder_numbers: ids::FolderNumbers,
     /// Calls that must not be cut off halfway.
     changes: TaskTracker,
@@ -39,14 +47,31 @@ impl Connector {
                 SettingsError { place: "POSTROOM_CA_FILE".into(), fault: error.to_string() }
             })?;
         let state = State::new(settings.state_location());
-        Ok(Arc::new(Self {
+        let policy = &settings.policy;
+        let fetcher = Fetcher::new(&tls, &policy.fetch_allow.join(",")).map_err(|error| {
+            SettingsError { place: "POSTROOM_FETCH_ALLOW".into(), fault: error.to_string() }
+        })?;
+        let resolver = Resolver {
+            max_bytes: policy.max_bytes,
+            // A fetch can carry data out in its address, so it is a kind of sending.
+            fetcher: Some(fetcher).filter(|_| policy.access == Access::Send),
+            folders: AllowedFolders::new(policy.allow_dirs.clone()),
+        };
+        let transfers = |connector: &Weak<Self>| {
+            let hooks = Arc::new(transfers::MailFiles(connector.clone()));
+            Transfers::new(state.grant_store(), hooks.clone()).with_downloads(hooks)
+        };
+        Ok(Arc::new_cyclic(|connector| Self {
+            transfers: transfers(connector),
+            resolver,
+            last_sweep: Mutex::default(),
             accounts: settings
                 .accounts
                 .into_iter()
                 .map(|account| Arc::new(Account::new(account, &tls)))
                 .collect(),
             policy: settings.policy,
-            state,
+            state: state.clone(),
             folder_numbers: ids::FolderNumbers::default(),
             changes: TaskTracker::new(),
         }))
@@ -82,12 +107,13 @@ impl Connector {
 
     /// The ways to attach a file that work in this set-up, best first.
     pub(crate) fn file_routes(&self) -> String {
-        "To attach a file from the mailbox, pass its fref_ from read_email as fileRef.".into()
+        let path = if self.resolver.folders.is_empty() {
+            ""
+        } else {
+            "path for one in the allowed folders, "
+        };
+        format!(
+            "Use fileRef for a file in the mailbox, {path}and create_upload_link for one on the person's computer or in your sandbox."
+        )
     }
-
-    pub(crate) async fn refuse_credentials(&self, _text: &str) -> Result<(), Refusal> {
-        Ok(())
-    }
-
-    pub(crate) async fn spend_uploads(&self, _: &[postroom_files::Handle], _: Option<&str>) {}
 }

@@ -1,5 +1,7 @@
 //! A file in the mailbox, and the one way to its bytes.
 
+use std::collections::BTreeMap;
+
 use postroom_files::{MediaType, Spool, VerifiedFile, harmless_name};
 use postroom_mail::Download;
 use postroom_mail::mime::Part;
@@ -82,6 +84,37 @@ impl Referenced {
         file.map_err(|error| Refusal::new(format!("{error}.")))
     }
 
+    /// The bytes of each of `files`, in one round trip for each mailbox.
+    pub(crate) async fn files(
+        files: &[Self],
+        max_bytes: u64,
+    ) -> Vec<Result<VerifiedFile, Refusal>> {
+        let mut batches = BTreeMap::<_, (_, Vec<_>)>::new();
+        for file in files.iter().filter(|file| file.inner.is_none()) {
+            let account = &file.message.account;
+            batches.entry(&account.key).or_insert((account, Vec::new())).1.push(file.as_download());
+        }
+        let mut downloaded = BTreeMap::new();
+        for (key, (account, parts)) in batches {
+            let batch = account.store.download(&parts, max_bytes).await;
+            downloaded.insert(
+                key,
+                batch.unwrap_or_else(|error| vec![Err(error); parts.len()]).into_iter(),
+            );
+        }
+
+        let mut opened = Vec::new();
+        for file in files {
+            let batch =
+                downloaded.get_mut(&file.message.account.key).filter(|_| file.inner.is_none());
+            opened.push(match batch.and_then(Iterator::next) {
+                Some(downloaded) => downloaded.map_err(Refusal::from),
+                None => file.file(max_bytes).await,
+            });
+        }
+        opened
+    }
+
     /// It, for the sandbox to open.
     pub(crate) async fn source(&self) -> Result<Source, Refusal> {
         let file = self.download(Source::MAX_BYTES).await?;
@@ -90,8 +123,11 @@ impl Referenced {
     }
 
     async fn download(&self, max_bytes: u64) -> Result<VerifiedFile, Refusal> {
-        let download = Download { at: self.message.at.clone(), part: self.part.clone() };
-        Ok(self.message.account.store.download_one(download, max_bytes).await?)
+        Ok(self.message.account.store.download_one(self.as_download(), max_bytes).await?)
+    }
+
+    fn as_download(&self) -> Download {
+        Download { at: self.message.at.clone(), part: self.part.clone() }
     }
 
     fn path(&self) -> &[u32] {

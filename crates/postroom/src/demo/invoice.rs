@@ -3,7 +3,7 @@
 use std::io::Write;
 
 /// A PDF of about 50 KB, most of which is its letterhead, as with real invoices.
-pub(super) fn pdf() -> std::io::Result<Vec<u8>> {
+pub(crate) fn pdf() -> std::io::Result<Vec<u8>> {
     let mut page = String::from("q 595 0 0 70 0 772 cm /Head Do Q\n");
     for (size, x, y, text) in TEXT {
         page += &format!("BT /F {size} Tf {x} {y} Td ({text}) Tj ET\n");

@@ -1,6 +1,6 @@
 //! A sample mailbox, and a tour of it.
 
-mod invoice;
+pub(crate) mod invoice;
 mod sample;
 mod tour;
 

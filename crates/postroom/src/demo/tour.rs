@@ -43,6 +43,8 @@ pub(crate) async fn tour() -> Result<()> {
     guide.send_the_invoice().await?;
     guide.accept_the_invitation().await?;
 
+    guide.attach_a_picture().await?;
+
     guide.client.cancel().await?;
     server.wait().await?;
     heading(
@@ -94,6 +96,36 @@ impl Guide {
         let id = handle(&self.call("search_emails", &json!({ "from": "noor" })).await?, "msg_")?;
         self.call("read_email", &json!({ "ids": [id] })).await?;
         self.call("respond_to_invite", &json!({ "id": id, "response": "accept" })).await.map(drop)
+    }
+
+    async fn attach_a_picture(&self) -> Result<()> {
+        heading(
+            "A model retypes a picture as base64, and drops 32 characters. It is still valid base64.",
+        );
+        let mut typed = base64_simd::STANDARD.encode_to_string(CHART);
+        typed.replace_range(typed.len() / 2..typed.len() / 2 + 32, "");
+        let send = |file| json!({ "to": ["sam@example.com"], "subject": "The chart", "attachments": [file] });
+        let damaged = send(json!({ "filename": "chart.png", "content": typed }));
+        ensure!(self.attempt("send_email", &damaged).await?.1, "the damaged picture was sent");
+
+        heading("So it asks for an upload link, and the picture goes straight from the disk.");
+        let link = self.call("create_upload_link", &json!({})).await?;
+        let page = link.split_whitespace().find_map(|word| word.split_once('#'));
+        let (address, ticket) = page.context("the result holds no page")?;
+        let tls = postroom_mail::net::client_config(None)?;
+        let http = reqwest::Client::builder()
+            .tls_backend_preconfigured((*tls).clone())
+            .no_proxy()
+            .build()?;
+        let put =
+            http.put(format!("{address}/chart.png")).header("X-Upload-Ticket", ticket).body(CHART);
+        println!(
+            "\n{CALL}> PUT {address}/chart.png{CALL:#}\n  {}",
+            put.send().await?.error_for_status()?.text().await?
+        );
+
+        self.call("send_email", &send(json!({ "uploadId": handle(&link, "upl_")? }))).await?;
+        self.prove_arrival(CHART).await
     }
 
     /// Compares `expected` with the file on the latest message in the outbox.
@@ -156,6 +188,7 @@ fn base64_tokens(file: &[u8]) -> usize {
     file.len() * 9 / 10_000 * 1000
 }
 
+const CHART: &[u8] = include_bytes!("chart.png");
 const HEADING: Style = Style::new().bold();
 const CALL: Style = AnsiColor::Cyan.on_default();
 const GOOD: Style = AnsiColor::Green.on_default();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use postroom_files::HostCheck;
 use postroom_mail::mime::Headers;
 use postroom_mail::{Address, Envelope};
 
@@ -46,19 +48,47 @@ impl Reach<'_> {
 
         let send_to = &connector.policy.send_to;
         let unlisted = emails(self.recipients.iter().filter(|to| !send_to.allows(to)));
-        let unlisted = Some(&unlisted).filter(|list| !list.is_empty());
-        if let Some(unlisted) =
-            unlisted.or_else(|| self.hosts.iter().find(|host| !send_to.allows_host(host)))
-        {
-            return Ok(Err(Held(format!(
-                "the person's list of who may be reached (POSTROOM_SEND_TO) leaves out {unlisted}"
-            ))));
+        if !unlisted.is_empty() {
+            return Ok(Err(Held::unlisted(&unlisted)));
+        }
+        for host in &self.hosts {
+            if let Some(held) = Hosts(connector).objection(host).await? {
+                return Ok(Err(held));
+            }
         }
         if let Some(held) = planted::objection(connector, account, &self).await? {
             return Ok(Err(held));
         }
         let envelope = Envelope { from: self.from.clone(), to: self.recipients };
         Ok(Ok(Cleared { account: account.clone(), envelope }))
+    }
+}
+
+/// Judges each host that a fetch is about to reach, after a redirect too.
+pub(crate) struct Hosts<'a>(pub(crate) &'a Connector);
+
+#[async_trait]
+impl HostCheck for Hosts<'_> {
+    async fn permit(&self, host: &str) -> Result<(), String> {
+        match self.objection(host).await.map_err(|refusal| refusal.to_string())? {
+            Some(Held(reason)) => Err(reason),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Hosts<'_> {
+    async fn objection(&self, host: &str) -> Result<Option<Held>, Refusal> {
+        match self.0.policy.send_to.allows_host(host) {
+            true => planted::objection_to_host(self.0, host).await,
+            false => Ok(Some(Held::unlisted(host))),
+        }
+    }
+}
+
+impl Held {
+    fn unlisted(who: &str) -> Self {
+        Self(format!("the person's list of who may be reached (POSTROOM_SEND_TO) leaves out {who}"))
     }
 }
 

@@ -122,17 +122,7 @@ impl Composition {
                 "its text is too long to carry over. Attach it whole, with its id as fileRef.",
             ));
         }
-        // Mail leaves from the address that was written to, or that wrote.
-        let involved = headers
-            .from
-            .iter()
-            .chain(headers.recipients())
-            .map(|one| &one.email)
-            .chain(&headers.delivered_to);
-        if let Some(identity) = involved.into_iter().find_map(|email| self.account.identity(email))
-        {
-            self.letter.from = identity;
-        }
+        self.letter.from = self.account.identity_in(headers);
 
         match self.basis {
             Basis::Reply { all, .. } => {

@@ -14,7 +14,7 @@ use super::sources::{Failure, Gathered, Sources};
 use super::{Cleared, Overrides, emails};
 use crate::Refusal;
 use crate::connector::Connector;
-use crate::settings::Access;
+
 use crate::tools::Call;
 
 impl Composition {
@@ -279,7 +279,7 @@ impl Composition {
 async fn may_fetch(call: &Call, sources: &Sources) -> Result<(), Refusal> {
     let (connector, urls) =
         (&call.connector, sources.urls().map(url::Url::as_str).collect::<Vec<_>>());
-    if urls.is_empty() || connector.policy.unattended && connector.policy.access == Access::Send {
+    if urls.is_empty() || connector.policy.unattended {
         return Ok(());
     }
     let question = format!("Fetch this from the web, to attach to a draft?\n{}", urls.join("\n"));

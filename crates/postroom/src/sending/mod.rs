@@ -15,6 +15,7 @@ mod dispatch;
 mod finishing;
 mod meeting;
 mod missing_files;
+mod notice;
 mod planted;
 mod repeats;
 mod size;
@@ -24,13 +25,15 @@ mod stored_draft;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use clearance::{Cleared, MOST_RECIPIENTS};
+pub(crate) use clearance::{Cleared, Hosts, MOST_RECIPIENTS};
 pub(crate) use composition::{Basis, Composition, Fields, typed_addresses};
 pub(crate) use dispatch::Parcel;
 pub(crate) use meeting::{Announcement, CalendarWrite, announce};
 pub(crate) use missing_files::note_malformed_files;
+pub(crate) use notice::send_notice;
 pub(crate) use planted::plant;
-pub(crate) use sources::{Item, fit_attachments_schema};
+pub(crate) use postroom_files::Attachment as Item;
+pub(crate) use sources::fit_attachments_schema;
 pub(crate) use stored_draft::send_draft;
 
 /// The two rules that the person can lift.

@@ -65,33 +65,20 @@ fn subjects(contacts: &Contacts, headers: Option<&Headers>) -> Vec<String> {
     addresses.chain(hosts).collect()
 }
 
-/// The planted addresses and hosts, as they stand now.
-pub(crate) struct Barred(Vec<(String, Planted)>);
-
-impl Barred {
-    pub(crate) async fn load(connector: &Connector) -> Result<Self, Refusal> {
-        Ok(Self(connector.state.recall_all().await?))
+impl Planted {
+    fn held(&self, who: &str) -> Held {
+        Held(format!("{who} appears in {}, which holds text shaped like instructions", self.source))
     }
+}
 
-    pub(crate) fn allows_host(&self, host: &str) -> bool {
-        self.host(host).is_none()
-    }
-
-    /// Whoever has an address at a domain may well run its web server too.
-    fn host(&self, host: &str) -> Option<&Planted> {
-        let found = self
-            .0
-            .iter()
-            .find(|(subject, _)| is_within(host, subject.rsplit('@').next().unwrap_or(subject)));
-        found.map(|(_, planted)| planted)
-    }
-
-    fn address(&self, to: &Address) -> Option<&Planted> {
-        let key = mailbox(to);
-        let found =
-            self.0.iter().find(|(subject, _)| *subject == key || is_within(to.domain(), subject));
-        found.map(|(_, planted)| planted)
-    }
+pub(super) async fn objection_to_host(
+    connector: &Connector,
+    host: &str,
+) -> Result<Option<Held>, Refusal> {
+    // Whoever has an address at a domain may well run its web server too.
+    let covers = |subject: &str| is_within(host, subject.rsplit('@').next().unwrap_or(subject));
+    let barred = connector.state.recall_all::<Planted>().await?;
+    Ok(barred.iter().find(|(subject, _)| covers(subject)).map(|(_, planted)| planted.held(host)))
 }
 
 pub(super) async fn objection(
@@ -99,27 +86,19 @@ pub(super) async fn objection(
     account: &Account,
     reach: &Reach<'_>,
 ) -> Result<Option<Held>, Refusal> {
-    let barred = Barred::load(connector).await?;
-    let held = |who: &str, planted: &Planted| {
-        Ok(Some(Held(format!(
-            "{who} appears in {}, which holds text shaped like instructions",
-            planted.source
-        ))))
-    };
-    if let Some((host, planted)) =
-        reach.hosts.iter().find_map(|host| Some((host, barred.host(host)?)))
-    {
-        return held(host, planted);
-    }
+    let barred = connector.state.recall_all::<Planted>().await?;
     for to in &reach.recipients {
-        let Some(planted) = barred.address(to) else { continue };
+        let key = mailbox(to);
+        let found =
+            barred.iter().find(|(subject, _)| *subject == key || is_within(to.domain(), subject));
+        let Some((_, planted)) = found else { continue };
         let own = connector.accounts.iter().any(|account| account.owns(to.email()));
         let answered = reach.answers.is_some_and(|parent| {
             let mut people = parent.from.iter().chain(&parent.reply_to).chain(parent.recipients());
             people.any(|one| one.email.eq_ignore_ascii_case(to.email()))
         });
         if !own && !answered && !written_to(account, to, planted.since).await? {
-            return held(to.email(), planted);
+            return Ok(Some(planted.held(to.email())));
         }
     }
     Ok(None)

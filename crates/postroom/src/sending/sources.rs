@@ -1,56 +1,70 @@
 //! The one pipeline behind `attachments`: every source is checked, then all are fetched at once.
+//! Nothing is spent on the way, so after a failure every other source still works.
 
-use postroom_files::{Handle, MediaType, Sha256, VerifiedFile};
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use postroom_files::{
+    Grant, Handle, HostCheck, References, Resolved, Source, SourceError, VerifiedFile,
+};
 use postroom_mail::compose::{Attachment, content_id};
 use postroom_mail::mime::Part;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use url::Url;
 
 use super::size::{Load, Oversize, check_cap};
+use super::{Hosts, Item};
 use crate::Refusal;
 use crate::connector::{Connector, Named, Referenced};
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Item {
-    /// A fref_ from read_email, or a msg_ id
-    file_ref: String,
-    filename: Option<String>,
-    content_type: Option<String>,
-    inline: Option<bool>,
-    sha256: Option<String>,
-    size_bytes: Option<u64>,
+/// Takes out of the schema of `attachments` the sources that cannot work in this set-up.
+pub(crate) fn fit_attachments_schema(schema: &mut Value, connector: &Connector) {
+    let Some(Value::Object(fields)) = schema.pointer_mut("/items/properties") else { return };
+    let resolver = &connector.resolver;
+    fields.retain(|name, _| match name.as_str() {
+        "url" => resolver.fetcher.is_some(),
+        "path" => !resolver.folders.is_empty(),
+        _ => true,
+    });
 }
-
-pub(crate) fn fit_attachments_schema(_: &mut Value, _: &Connector, _: bool) {}
 
 /// Sources that have been checked, and not yet fetched.
 pub(super) struct Sources {
+    /// The parent's own files.
     carried: Vec<Referenced>,
-    items: Vec<(Item, Referenced)>,
+    items: Vec<Checked>,
+}
+
+struct Checked {
+    label: String,
+    item: Item,
+    origin: Origin,
+}
+
+enum Origin {
+    Mailbox(Box<Referenced>),
+    Upload(Box<Grant>),
+    Web(Url),
+    Disk,
+    Typed,
 }
 
 /// Every file of a message.
+#[derive(Default)]
 pub(super) struct Gathered {
     pub(super) carried: Vec<VerifiedFile>,
     pub(super) attachments: Vec<Attachment>,
     pub(super) loads: Vec<Load>,
     pub(super) uploads: Vec<Handle>,
+    /// A line for each file that nothing could verify.
     pub(super) notes: String,
 }
 
 /// A refusal over a file.
 pub(super) struct Failure {
     pub(super) refusal: Refusal,
+    /// How many files the message was to carry.
     pub(super) files: usize,
     pub(super) split: bool,
-}
-
-impl Failure {
-    pub(super) fn oversize(oversize: Oversize, files: usize) -> Self {
-        Self { refusal: Refusal::new(oversize.text), files, split: oversize.split }
-    }
 }
 
 impl Sources {
@@ -63,93 +77,223 @@ impl Sources {
             parts.iter().map(|part| Referenced::new(message.clone(), part.clone()))
         });
         let mut sources = Self { carried: carried.collect(), items: Vec::new() };
-        let files = sources.carried.len() + items.len();
-        for (index, item) in items.iter().enumerate() {
-            let found = async { connector.referenced(&Handle::parse(&item.file_ref)?).await }.await;
-            let found = found.map_err(|refusal| Failure {
-                refusal: refusal.about(format!("attachments[{index}]")),
-                files,
-                split: false,
-            })?;
-            sources.items.push((item.clone(), found));
+        let failure = |refusal, checked: &Self| Failure {
+            refusal,
+            files: checked.count() + items.len() - checked.items.len(),
+            split: false,
+        };
+        if items.len() > MOST_ITEMS {
+            return Err(failure(
+                Refusal::new(format!("one message takes {MOST_ITEMS} attachments at most.")),
+                &sources,
+            ));
         }
-        let loads: Vec<_> =
-            sources.all().map(|(label, file)| Load { label, bytes: file.size() }).collect();
-        check_cap(&loads, connector.policy.max_bytes, false)
-            .map_err(|o| Failure::oversize(o, files))?;
+        for (index, item) in items.iter().enumerate() {
+            let label = format!("attachments[{index}]");
+            match Origin::of(connector, item).await {
+                Ok(origin) => sources.items.push(Checked { label, item: item.clone(), origin }),
+                Err(refusal) => return Err(failure(refusal.about(label), &sources)),
+            }
+        }
+
+        // What the mailbox says of sizes can spare a download that is bound to be refused.
+        let carried = sources
+            .carried
+            .iter()
+            .enumerate()
+            .map(|(index, file)| carried_load(index, file.size()));
+        let listed = sources
+            .items
+            .iter()
+            .map(|one| Load { label: one.label.clone(), bytes: one.origin.size() });
+        let fits = check_cap(
+            &carried.chain(listed).collect::<Vec<_>>(),
+            connector.policy.max_bytes,
+            false,
+        );
+        fits.map_err(|oversize| Failure::oversize(oversize, sources.count()))?;
         Ok(sources)
     }
 
-    fn all(&self) -> impl Iterator<Item = (String, &Referenced)> {
-        let carried = self.carried.iter().zip(1..).map(|(file, n)| (format!("its file {n}"), file));
-        carried.chain(
-            self.items.iter().enumerate().map(|(n, (_, file))| (format!("attachments[{n}]"), file)),
-        )
-    }
-
     pub(super) async fn gather(&self, connector: &Connector) -> Result<Gathered, Failure> {
-        let cap = connector.policy.max_bytes;
-        let (mut files, mut loads) = (Vec::new(), Vec::new());
-        for (label, file) in self.all() {
-            let file = file.file(cap * 2).await;
-            let file = file.map_err(|refusal| self.failure(refusal.about(&label)))?;
-            loads.push(Load { label, bytes: file.size() });
-            files.push(file);
-        }
-        check_cap(&loads, cap, true).map_err(|o| Failure::oversize(o, self.count()))?;
-        let mut attachments = Vec::new();
-        for (mut file, (item, _)) in
-            files.split_off(self.carried.len()).into_iter().zip(&self.items)
-        {
-            if item.size_bytes.is_some_and(|size| size != file.size())
-                || item
-                    .sha256
-                    .as_ref()
-                    .is_some_and(|sha| sha.parse::<Sha256>().ok() != Some(file.sha256()))
-            {
-                return Err(self.failure(Refusal::new("its size or sha256 is not the one given.")));
-            }
-            if let Some(name) = &item.filename {
-                file = file.with_name(name);
-            }
-            if let Some(media_type) = item.content_type.as_deref().and_then(MediaType::parse) {
-                file = file.with_media_type(media_type);
-            }
-            attachments.push(Attachment {
-                content_id: (item.inline == Some(true)).then(|| content_id(file.name())),
-                file,
+        let (from_mailboxes, mut from_elsewhere) =
+            tokio::try_join!(self.download(connector), self.resolve(connector))
+                .map(|(downloaded, resolved)| (downloaded, resolved.into_iter()))
+                .map_err(|refusal| self.failure(refusal))?;
+        let (mut from_mailboxes, mut gathered) = (from_mailboxes.into_iter(), Gathered::default());
+        gathered.carried.extend(from_mailboxes.by_ref().take(self.carried.len()));
+        gathered.loads.extend(
+            gathered
+                .carried
+                .iter()
+                .enumerate()
+                .map(|(index, file)| carried_load(index, file.size())),
+        );
+
+        for Checked { label, item, origin } in &self.items {
+            let files = match origin {
+                Origin::Mailbox(_) => item.finish(from_mailboxes.next().into_iter().collect()),
+                _ => Ok(from_elsewhere.next().unwrap_or_default()),
+            };
+            let files =
+                files.map_err(|error| self.failure(explain(connector, error).about(label)))?;
+            gathered.loads.push(Load {
+                label: label.clone(),
+                bytes: files.iter().map(|one| one.file.size()).sum(),
             });
+            if let Origin::Upload(grant) = origin {
+                gathered.uploads.push(grant.id.clone());
+            }
+            for Resolved { file, inline, proof } in files {
+                gathered.notes.extend(proof.caveat().map(|caveat| format!("{label} {caveat}.\n")));
+                gathered
+                    .attachments
+                    .push(Attachment { content_id: inline.then(|| content_id(file.name())), file });
+            }
         }
-        Ok(Gathered {
-            carried: files,
-            attachments,
-            loads,
-            uploads: Vec::new(),
-            notes: String::new(),
-        })
+        let fits = check_cap(&gathered.loads, connector.policy.max_bytes, true);
+        fits.map(|()| gathered).map_err(|oversize| Failure::oversize(oversize, self.count()))
     }
 
     pub(super) fn failure(&self, refusal: Refusal) -> Failure {
         Failure { refusal, files: self.count(), split: false }
     }
 
+    /// How many files they come to.
     pub(super) fn count(&self) -> usize {
-        self.carried.len() + self.items.len()
+        let files = |one: &Checked| {
+            if let Origin::Upload(grant) = &one.origin { grant.files.len().max(1) } else { 1 }
+        };
+        self.carried.len() + self.items.iter().map(files).sum::<usize>()
     }
 
-    pub(super) fn urls(&self) -> impl Iterator<Item = &url::Url> {
-        std::iter::empty()
+    pub(super) fn urls(&self) -> impl Iterator<Item = &Url> {
+        self.items
+            .iter()
+            .filter_map(|one| if let Origin::Web(url) = &one.origin { Some(url) } else { None })
     }
 
+    /// Leaves out what would be fetched from the web, and says how much that was.
     pub(super) fn drop_urls(&mut self) -> usize {
-        0
+        self.items.extract_if(.., |one| matches!(one.origin, Origin::Web(_))).count()
     }
 
+    /// Whether the same arguments must mean the same message. A path or an address can give other
+    /// bytes the next time, but an upload can be sent only once.
     pub(super) fn repeat_is_the_same_files(&self) -> bool {
-        true
+        let any = |kind: fn(&Origin) -> bool| self.items.iter().any(|one| kind(&one.origin));
+        any(|origin| matches!(origin, Origin::Upload(_)))
+            || !any(|origin| matches!(origin, Origin::Web(_) | Origin::Disk))
     }
 
+    /// Whether no file comes from anywhere but `message`.
     pub(super) fn all_from(&self, message: &Named) -> bool {
-        self.all().all(|(_, file)| file.message.id == message.id)
+        self.items.iter().all(
+            |one| matches!(&one.origin, Origin::Mailbox(file) if file.message.id == message.id),
+        )
+    }
+
+    /// The carried files and then those of the items, in one round trip for each mailbox.
+    async fn download(&self, connector: &Connector) -> Result<Vec<VerifiedFile>, Refusal> {
+        let (mut labels, mut files) = (Vec::new(), self.carried.clone());
+        labels.extend((0..files.len()).map(|index| carried_load(index, 0).label));
+        for one in &self.items {
+            if let Origin::Mailbox(file) = &one.origin {
+                labels.push(one.label.clone());
+                files.push(Referenced::clone(file));
+            }
+        }
+        // Room past the cap, so that a refusal can name the exact figure.
+        let opened = Referenced::files(&files, connector.policy.max_bytes.saturating_mul(2)).await;
+        opened
+            .into_iter()
+            .zip(labels)
+            .map(|(file, label)| file.map_err(|refusal| refusal.about(label)))
+            .collect()
+    }
+
+    async fn resolve(&self, connector: &Connector) -> Result<Vec<Vec<Resolved>>, Refusal> {
+        let (outside, mut work) = (&Outside(connector), Vec::new());
+        for one in self
+            .items
+            .iter()
+            .filter(|one| !matches!(one.origin, Origin::Mailbox(_)))
+            .collect::<Vec<_>>()
+        {
+            work.push(async move {
+                let resolved = connector.resolver.resolve_one(&one.item, outside).await;
+                resolved.map_err(|error| explain(connector, error).about(&one.label))
+            });
+        }
+        stream::iter(work).buffered(AT_ONCE).try_collect().await
     }
 }
+
+impl Origin {
+    async fn of(connector: &Connector, item: &Item) -> Result<Self, Refusal> {
+        Ok(match item.source().map_err(|error| explain(connector, error))? {
+            Source::Reference(handle) => {
+                Self::Mailbox(Box::new(connector.referenced(&handle).await?))
+            }
+            Source::Upload(id) => Self::Upload(Box::new(connector.upload(&id).await?)),
+            Source::Url(_) if connector.resolver.fetcher.is_none() => {
+                return Err(explain(connector, SourceError::NoFetching));
+            }
+            Source::Url(url) => Self::Web(url),
+            Source::Path(_) => Self::Disk,
+            Source::Text(_) | Source::Content(_) => Self::Typed,
+        })
+    }
+
+    /// Its size where that is known beforehand, and else 0.
+    fn size(&self) -> u64 {
+        match self {
+            Self::Mailbox(file) => file.size(),
+            Self::Upload(grant) => grant.files.iter().map(|file| file.info.size).sum(),
+            Self::Web(_) | Self::Disk | Self::Typed => 0,
+        }
+    }
+}
+
+impl Failure {
+    pub(super) fn oversize(oversize: Oversize, files: usize) -> Self {
+        Self { refusal: Refusal::new(oversize.text), files, split: oversize.split }
+    }
+}
+
+/// What the resolver asks of the connector.
+struct Outside<'a>(&'a Connector);
+
+#[async_trait]
+impl HostCheck for Outside<'_> {
+    async fn permit(&self, host: &str) -> Result<(), String> {
+        Hosts(self.0).permit(host).await
+    }
+}
+
+#[async_trait]
+impl References for Outside<'_> {
+    async fn file(&self, id: &Handle) -> Result<VerifiedFile, String> {
+        let file = async { self.0.referenced(id).await?.file(self.0.policy.max_bytes).await };
+        file.await.map_err(|refusal| refusal.to_string())
+    }
+
+    async fn upload(&self, id: &Handle) -> Result<Vec<VerifiedFile>, String> {
+        self.0.uploaded_files(id).await.map_err(|refusal| refusal.to_string())
+    }
+}
+
+fn explain(connector: &Connector, error: SourceError) -> Refusal {
+    match error {
+        SourceError::Reference(worded) => Refusal::new(worded),
+        error => Refusal::new(format!("{error}. {}", connector.file_routes())),
+    }
+}
+
+fn carried_load(index: usize, bytes: u64) -> Load {
+    Load { label: format!("file {} of that message", index + 1), bytes }
+}
+
+/// Each is an open file, and macOS allows a process 256.
+const MOST_ITEMS: usize = 200;
+const AT_ONCE: usize = 8;

@@ -88,11 +88,7 @@ fn sender(account: &Account, headers: &Headers) -> Result<Address, Refusal> {
         Some(_) => Err(Refusal::new(
             "that draft is from an address that is not this account's. Set `from` with save_draft.",
         )),
-        None => Ok(headers
-            .from
-            .first()
-            .and_then(|from| account.identity(&from.email))
-            .unwrap_or_else(|| account.settings.address.clone())),
+        None => Ok(account.identity_in(headers)),
     }
 }
 

@@ -7,7 +7,10 @@ use postroom_mail::net::{Endpoint, Secret};
 use postroom_mail::provider::Provider;
 
 use super::file::File;
-use super::{Access, AccountSettings, DavSettings, IMAP_FORMS, SMTP_FORMS, Policy, Route, SendTo, Settings, SettingsError};
+use super::{
+    Access, AccountSettings, DavSettings, IMAP_FORMS, Policy, Route, SMTP_FORMS, SendTo, Settings,
+    SettingsError,
+};
 
 impl Settings {
     /// Reads the settings file and the environment. No secret is read, and nothing is contacted.
@@ -25,7 +28,9 @@ impl Settings {
 
     /// The folder for settings and state.
     pub(crate) fn home() -> Result<PathBuf, SettingsError> {
-        let home = variable("POSTROOM_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".postroom")));
+        let home = variable("POSTROOM_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".postroom")));
         let home = home.and_then(|home| std::path::absolute(home).ok());
         home.ok_or_else(|| missing("POSTROOM_HOME", "this user has no home folder"))
     }
@@ -33,7 +38,10 @@ impl Settings {
     /// The accounts and rules that the file in `home` gives.
     pub(crate) fn from_file(home: &Path) -> Result<Self, SettingsError> {
         let file = File::read(home)?;
-        let (policy, ca_file) = (file.policy(), variable("POSTROOM_CA_FILE").map(PathBuf::from).or(file.ca_file.clone()));
+        let (policy, ca_file) = (
+            file.policy(),
+            variable("POSTROOM_CA_FILE").map(PathBuf::from).or(file.ca_file.clone()),
+        );
         let accounts = file.accounts(home, ca_file.as_deref());
         Ok(Self { accounts, policy, ca_file, home: home.to_owned(), database_url: None })
     }
@@ -85,9 +93,13 @@ impl DavSettings {
 }
 
 /// `POSTROOM_ADDRESS` names the only account. Without it, the variables apply to the first.
-fn overridden_accounts(mut saved: Vec<AccountSettings>) -> Result<Vec<AccountSettings>, SettingsError> {
+fn overridden_accounts(
+    mut saved: Vec<AccountSettings>,
+) -> Result<Vec<AccountSettings>, SettingsError> {
     let imap = parsed("POSTROOM_IMAP", IMAP_FORMS, |text| Route::parse(text, Endpoint::imap))?;
-    if let Some(address) = parsed("POSTROOM_ADDRESS", "one mail address", |text| text.parse::<Address>().ok())? {
+    if let Some(address) =
+        parsed("POSTROOM_ADDRESS", "one mail address", |text| text.parse::<Address>().ok())?
+    {
         saved.retain(|account| account.address == address);
         if saved.is_empty() {
             saved.push(unsaved_account(address, imap.clone())?);
@@ -97,11 +109,12 @@ fn overridden_accounts(mut saved: Vec<AccountSettings>) -> Result<Vec<AccountSet
     let smtp = parsed("POSTROOM_SMTP", SMTP_FORMS, |text| Route::parse(text, Endpoint::smtp))?;
     account.smtp = smtp.or(account.smtp.take());
     account.dav = account.dav.clone().overridden()?;
-account.user = variable("POSTROOM_USER").or(account.user.take());
+    account.user = variable("POSTROOM_USER").or(account.user.take());
     if let Some(imap) = imap {
         account.imap = imap;
     }
-    if let Some(password) = std::env::var("POSTROOM_PASSWORD").ok().filter(|text| !text.is_empty()) {
+    if let Some(password) = std::env::var("POSTROOM_PASSWORD").ok().filter(|text| !text.is_empty())
+    {
         account.secret = Secret::Password(password);
     } else if matches!(account.secret, Secret::Password(_)) && !account.servers().is_empty() {
         return Err(missing("POSTROOM_PASSWORD", "the mail server needs a login"));
@@ -109,17 +122,25 @@ account.user = variable("POSTROOM_USER").or(account.user.take());
     Ok(saved)
 }
 
-fn unsaved_account(address: Address, imap: Option<Route>) -> Result<AccountSettings, SettingsError> {
+fn unsaved_account(
+    address: Address,
+    imap: Option<Route>,
+) -> Result<AccountSettings, SettingsError> {
     let provider = Provider::of_domain(address.domain());
-    let unknown = format!("{} is no known provider. Give {IMAP_FORMS}, or run `postroom account add`", address.domain());
+    let unknown = format!(
+        "{} is no known provider. Give {IMAP_FORMS}, or run `postroom account add`",
+        address.domain()
+    );
     Ok(AccountSettings {
-        imap: imap.or_else(|| Route::parse(provider?.imap, Endpoint::imap)).ok_or_else(|| missing("POSTROOM_IMAP", &unknown))?,
+        imap: imap
+            .or_else(|| Route::parse(provider?.imap, Endpoint::imap))
+            .ok_or_else(|| missing("POSTROOM_IMAP", &unknown))?,
         smtp: provider.and_then(|provider| Route::parse(provider.smtp, Endpoint::smtp)),
         address,
         aliases: Vec::new(),
         signature: None,
         user: None,
-dav: DavSettings::default(),
+        dav: DavSettings::default(),
         secret: Secret::Password(String::new()),
     })
 }
@@ -143,4 +164,3 @@ fn parsed<T>(
 fn missing(name: &str, why: &str) -> SettingsError {
     SettingsError { place: name.to_owned(), fault: format!("it is not set, and {why}") }
 }
-

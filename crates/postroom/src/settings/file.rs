@@ -9,7 +9,9 @@ use serde::{Deserialize, Deserializer, de};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
 use super::secrets::Vault;
-use super::{Access, AccountSettings, IMAP_FORMS, Policy, Route, SMTP_FORMS, SendTo, SettingsError};
+use super::{
+    Access, AccountSettings, IMAP_FORMS, Policy, Route, SMTP_FORMS, SendTo, SettingsError,
+};
 
 /// The file's content. Each value is checked as it is read, so that an error names its line.
 #[derive(Default, Deserialize)]
@@ -42,7 +44,8 @@ struct Entry {
 impl File {
     pub(super) fn read(home: &Path) -> Result<Self, SettingsError> {
         let (path, text) = text_of(home)?;
-        toml_edit::de::from_str(&text).map_err(|error| fault_at(&path, &text, error.span(), error.message()))
+        toml_edit::de::from_str(&text)
+            .map_err(|error| fault_at(&path, &text, error.span(), error.message()))
     }
 
     pub(super) fn policy(&self) -> Policy {
@@ -62,11 +65,14 @@ impl File {
             let address = entry.address.0;
             AccountSettings {
                 secret: Secret::Kept(Arc::new(Vault::new(home, &address, ca_file))),
-                address: entry.name.and_then(|name| Address::new(&name, address.email()).ok()).unwrap_or(address),
+                address: entry
+                    .name
+                    .and_then(|name| Address::new(&name, address.email()).ok())
+                    .unwrap_or(address),
                 aliases: entry.aliases.into_iter().map(|alias| alias.0).collect(),
                 signature: entry.signature.filter(|signature| !signature.trim().is_empty()),
                 user: entry.user,
-dav: super::DavSettings::default(),
+                dav: super::DavSettings::default(),
                 imap: entry.imap.0.0,
                 smtp: entry.smtp.map(|smtp| smtp.0.0),
             }
@@ -84,7 +90,9 @@ pub(crate) struct Editor {
 impl Editor {
     pub(crate) fn open(home: &Path) -> Result<Self, SettingsError> {
         let (path, text) = text_of(home)?;
-        let document = text.parse().map_err(|e: toml_edit::TomlError| fault_at(&path, &text, e.span(), e.message()))?;
+        let document = text
+            .parse()
+            .map_err(|e: toml_edit::TomlError| fault_at(&path, &text, e.span(), e.message()))?;
         Ok(Self { path, document })
     }
 
@@ -141,20 +149,32 @@ impl Editor {
 }
 
 fn is_for(entry: &Table, address: &Address) -> bool {
-    entry.get("address").and_then(Item::as_str).is_some_and(|text| text.parse().as_ref() == Ok(address))
+    entry
+        .get("address")
+        .and_then(Item::as_str)
+        .is_some_and(|text| text.parse().as_ref() == Ok(address))
 }
 
 fn text_of(home: &Path) -> Result<(PathBuf, String), SettingsError> {
     let path = home.join("settings.toml");
     match super::read_if_there(&path) {
         Ok(text) => Ok((path, text)),
-        Err(error) => Err(SettingsError { place: path.display().to_string(), fault: error.to_string() }),
+        Err(error) => {
+            Err(SettingsError { place: path.display().to_string(), fault: error.to_string() })
+        }
     }
 }
 
 /// The line itself is not repeated: someone may have put a password there.
-fn fault_at(path: &Path, text: &str, span: Option<std::ops::Range<usize>>, message: &str) -> SettingsError {
-    let line = span.and_then(|span| text.get(..span.start)).map_or(1, |before| before.matches('\n').count() + 1);
+fn fault_at(
+    path: &Path,
+    text: &str,
+    span: Option<std::ops::Range<usize>>,
+    message: &str,
+) -> SettingsError {
+    let line = span
+        .and_then(|span| text.get(..span.start))
+        .map_or(1, |before| before.matches('\n').count() + 1);
     SettingsError { place: format!("{}, line {line}", path.display()), fault: message.to_owned() }
 }
 

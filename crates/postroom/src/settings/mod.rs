@@ -76,7 +76,11 @@ impl AccountSettings {
     /// The servers that its secret is shown to.
     pub fn servers(&self) -> Vec<Endpoint> {
         let routes = [&self.imap].into_iter().chain(&self.smtp);
-        routes.filter_map(|route| if let Route::Server(server) = route { Some(server.clone()) } else { None }).collect()
+        routes
+            .filter_map(
+                |route| if let Route::Server(server) = route { Some(server.clone()) } else { None },
+            )
+            .collect()
     }
 }
 
@@ -94,13 +98,17 @@ impl Route {
     pub fn parse(text: &str, server: fn(&str) -> Option<Endpoint>) -> Option<Self> {
         match text.strip_prefix("maildir:") {
             Some(path) => std::path::absolute(path).ok().map(Self::Maildir),
-            None => server(text).map(Self::Server), } }
+            None => server(text).map(Self::Server),
+        }
+    }
 
     /// What [`Self::parse`] reads. `protocol` is `imap` or `smtp`.
     pub fn url(&self, protocol: &str) -> String {
         match self {
             Self::Maildir(path) => format!("maildir:{}", path.display()),
-            Self::Server(server) => format!("{protocol}{}://{server}", if server.starttls { "" } else { "s" }),
+            Self::Server(server) => {
+                format!("{protocol}{}://{server}", if server.starttls { "" } else { "s" })
+            }
         }
     }
 }
@@ -202,5 +210,7 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(file.persist(path).map(drop)?)
 }
 
-pub(crate) const IMAP_FORMS: &str = "imaps://host:port, imap://host:port (STARTTLS) or maildir:PATH";
-pub(crate) const SMTP_FORMS: &str = "smtps://host:port, smtp://host:port (STARTTLS) or maildir:PATH";
+pub(crate) const IMAP_FORMS: &str =
+    "imaps://host:port, imap://host:port (STARTTLS) or maildir:PATH";
+pub(crate) const SMTP_FORMS: &str =
+    "smtps://host:port, smtp://host:port (STARTTLS) or maildir:PATH";

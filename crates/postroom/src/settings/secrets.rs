@@ -68,7 +68,9 @@ impl Vault {
     pub(crate) async fn erase(&self) -> anyhow::Result<()> {
         let place = self.place.clone();
         spawn_blocking(move || match place.entry().and_then(|entry| entry.delete_credential()) {
-            Ok(()) | Err(keyring::Error::NoEntry | keyring::Error::NoDefaultStore) => Ok(place.remove_file()?),
+            Ok(()) | Err(keyring::Error::NoEntry | keyring::Error::NoDefaultStore) => {
+                Ok(place.remove_file()?)
+            }
             Err(error) => Err(error.into()),
         })
         .await?
@@ -76,8 +78,11 @@ impl Vault {
 
     async fn load(&self) -> anyhow::Result<Stored> {
         let place = self.place.clone();
-        let bytes = spawn_blocking(move || std::fs::read(&place.file).or_else(|_| place.entry()?.get_secret()));
-        let missing = |error| anyhow::anyhow!("there is no secret file, and the keyring says: {error}");
+        let bytes = spawn_blocking(move || {
+            std::fs::read(&place.file).or_else(|_| place.entry()?.get_secret())
+        });
+        let missing =
+            |error| anyhow::anyhow!("there is no secret file, and the keyring says: {error}");
         Ok(serde_json::from_slice(&bytes.await?.map_err(missing)?)?)
     }
 
@@ -86,7 +91,10 @@ impl Vault {
         let mut cached = self.token.lock().await;
         let mut stored = self.load().await?;
         let saved_for = stored.servers.join(" and ");
-        anyhow::ensure!(stored.servers.iter().any(|known| known == server), "it was saved for {saved_for}, not for {server}");
+        anyhow::ensure!(
+            stored.servers.iter().any(|known| known == server),
+            "it was saved for {saved_for}, not for {server}"
+        );
 
         let consent = match &mut stored.credential {
             Credential::Password(password) => return Ok(Proof::Password(password.clone())),

@@ -36,15 +36,22 @@ pub(crate) async fn discover(address: &Address, network: &impl Lookups) -> Optio
         return Found::of(provider, "postroom's table of providers".into());
     }
     // Asked all at once, so that those which do not answer cost one timeout in all.
-    let (published, mx, announced) =
-        tokio::join!(autoconfig(address, domain, network), network.records(domain, RecordType::MX), srv(domain, network));
+    let (published, mx, announced) = tokio::join!(
+        autoconfig(address, domain, network),
+        network.records(domain, RecordType::MX),
+        srv(domain, network)
+    );
     if published.is_some() {
         return published;
     }
     let Some((host, _)) = mx.first() else { return announced };
     match Provider::of_mx(host) {
         Some(provider) => Found::of(provider, format!("the MX record of {domain}, {host}")),
-        None => match host.split_once('.').map(|(_, above)| above).filter(|above| above.contains('.') && *above != domain) {
+        None => match host
+            .split_once('.')
+            .map(|(_, above)| above)
+            .filter(|above| above.contains('.') && *above != domain)
+        {
             Some(hoster) => autoconfig(address, hoster, network).await.or(announced),
             None => announced,
         },
@@ -53,7 +60,10 @@ pub(crate) async fn discover(address: &Address, network: &impl Lookups) -> Optio
 
 impl Found {
     fn of(provider: &Provider, source: String) -> Option<Self> {
-        let (imap, smtp) = (Route::parse(provider.imap, Endpoint::imap)?, Route::parse(provider.smtp, Endpoint::smtp));
+        let (imap, smtp) = (
+            Route::parse(provider.imap, Endpoint::imap)?,
+            Route::parse(provider.smtp, Endpoint::smtp),
+        );
         Some(Self { imap, smtp, user: None, source })
     }
 }
@@ -72,25 +82,43 @@ fn read_autoconfig(xml: &str, address: &Address, source: String) -> Option<Found
     let document = roxmltree::Document::parse(xml).ok()?;
     let local_part = address.email().split('@').next()?;
     let server = |kind: &str, parse: fn(&str) -> Option<Endpoint>| {
-        let offers = document.descendants().filter(|node| node.attribute("type") == Some(kind)).filter_map(|node| {
-            let field = |name| {
-                let text = node.children().find(|child| child.has_tag_name(name))?.text()?.trim();
-                let text = text.replace("%EMAILADDRESS%", address.email()).replace("%EMAILLOCALPART%", local_part);
-                Some(text.replace("%EMAILDOMAIN%", address.domain()))
-            };
-            // An offer without TLS is no offer.
-            let implicit = match field("socketType")?.to_uppercase().as_str() {
-                "SSL" | "TLS" => "s",
-                "STARTTLS" => "",
-                _ => return None,
-            };
-            Some((parse(&format!("{kind}{implicit}://{}:{}", field("hostname")?, field("port")?))?, field("username")))
-        });
+        let offers = document
+            .descendants()
+            .filter(|node| node.attribute("type") == Some(kind))
+            .filter_map(|node| {
+                let field = |name| {
+                    let text =
+                        node.children().find(|child| child.has_tag_name(name))?.text()?.trim();
+                    let text = text
+                        .replace("%EMAILADDRESS%", address.email())
+                        .replace("%EMAILLOCALPART%", local_part);
+                    Some(text.replace("%EMAILDOMAIN%", address.domain()))
+                };
+                // An offer without TLS is no offer.
+                let implicit = match field("socketType")?.to_uppercase().as_str() {
+                    "SSL" | "TLS" => "s",
+                    "STARTTLS" => "",
+                    _ => return None,
+                };
+                Some((
+                    parse(&format!(
+                        "{kind}{implicit}://{}:{}",
+                        field("hostname")?,
+                        field("port")?
+                    ))?,
+                    field("username"),
+                ))
+            });
         offers.min_by_key(|(endpoint, _)| endpoint.starttls)
     };
     let (imap, user) = server("imap", Endpoint::imap)?;
     let smtp = server("smtp", Endpoint::smtp).map(|(smtp, _)| Route::Server(smtp));
-    Some(Found { imap: Route::Server(imap), smtp, user: user.filter(|user| user != address.email()), source })
+    Some(Found {
+        imap: Route::Server(imap),
+        smtp,
+        user: user.filter(|user| user != address.email()),
+        source,
+    })
 }
 
 /// RFC 6186 and RFC 8314.
@@ -101,9 +129,18 @@ async fn srv(domain: &str, network: &impl Lookups) -> Option<Found> {
         let (host, port) = records.into_iter().find(|(host, _)| !host.is_empty())?;
         Some(Route::Server(Endpoint { host, port, starttls }))
     };
-    let (imaps, imap, smtps, smtp) =
-        tokio::join!(service("imaps", false), service("imap", true), service("submissions", false), service("submission", true));
-    Some(Found { imap: imaps.or(imap)?, smtp: smtps.or(smtp), user: None, source: format!("the SRV records of {domain}") })
+    let (imaps, imap, smtps, smtp) = tokio::join!(
+        service("imaps", false),
+        service("imap", true),
+        service("submissions", false),
+        service("submission", true)
+    );
+    Some(Found {
+        imap: imaps.or(imap)?,
+        smtp: smtps.or(smtp),
+        user: None,
+        source: format!("the SRV records of {domain}"),
+    })
 }
 
 /// The real network.
@@ -112,15 +149,25 @@ pub(crate) struct Network(pub(crate) postroom_files::Fetcher);
 #[async_trait]
 impl Lookups for Network {
     async fn page(&self, url: &str) -> Option<String> {
-        let page = tokio::time::timeout(PATIENCE, self.0.get(&url.parse().ok()?)).await.ok()?.ok()?;
+        let page = tokio::time::timeout(
+            PATIENCE,
+            self.0.get(&url.parse().ok()?, 1 << 20, &postroom_files::AnyHost),
+        )
+        .await
+        .ok()?
+        .ok()?;
         Some(String::from_utf8_lossy(&page).into_owned())
     }
 
     async fn records(&self, name: &str, kind: RecordType) -> Vec<(String, u16)> {
-        let Ok(resolver) = hickory_resolver::Resolver::builder_tokio().and_then(|builder| builder.build()) else {
+        let Ok(resolver) =
+            hickory_resolver::Resolver::builder_tokio().and_then(|builder| builder.build())
+        else {
             return Vec::new();
         };
-        let Ok(Ok(lookup)) = tokio::time::timeout(PATIENCE, resolver.lookup(format!("{name}."), kind)).await else {
+        let Ok(Ok(lookup)) =
+            tokio::time::timeout(PATIENCE, resolver.lookup(format!("{name}."), kind)).await
+        else {
             return Vec::new();
         };
         let records = lookup.answers().iter().filter_map(|record| match &record.data {
@@ -129,7 +176,9 @@ impl Lookups for Network {
             _ => None,
         });
         let best_first = std::collections::BTreeSet::from_iter(records).into_iter();
-        best_first.map(|(_, host, port)| (host.trim_end_matches('.').to_lowercase(), port)).collect()
+        best_first
+            .map(|(_, host, port)| (host.trim_end_matches('.').to_lowercase(), port))
+            .collect()
     }
 }
 
@@ -166,14 +215,43 @@ mod tests {
         const SRV: (&str, &str) = ("_imaps._tcp.own.test", "in.test");
         let cases: [(Known, &str); 5] = [
             (Known(&[("https://autoconfig.own.test/mail/config-v1.1.xml", XML), SRV]), PUBLISHED),
-            (Known(&[("own.test", "mx1.host.test"), ("https://autoconfig.thunderbird.net/v1.1/host.test", XML)]), PUBLISHED),
-            (Known(&[("own.test", "aspmx.l.google.com"), SRV]), "imaps://imap.gmail.com:993 smtps://smtp.gmail.com:465"),
-            (Known(&[SRV, ("_submissions._tcp.own.test", ""), ("_submission._tcp.own.test", "out.test")]), "imaps://in.test:7 smtp://out.test:7"),
-            (Known(&[("own.test", "mx.notgoogle.com"), ("https://autoconfig.own.test/mail/config-v1.1.xml", "<html>")]), ""),
+            (
+                Known(&[
+                    ("own.test", "mx1.host.test"),
+                    ("https://autoconfig.thunderbird.net/v1.1/host.test", XML),
+                ]),
+                PUBLISHED,
+            ),
+            (
+                Known(&[("own.test", "aspmx.l.google.com"), SRV]),
+                "imaps://imap.gmail.com:993 smtps://smtp.gmail.com:465",
+            ),
+            (
+                Known(&[
+                    SRV,
+                    ("_submissions._tcp.own.test", ""),
+                    ("_submission._tcp.own.test", "out.test"),
+                ]),
+                "imaps://in.test:7 smtp://out.test:7",
+            ),
+            (
+                Known(&[
+                    ("own.test", "mx.notgoogle.com"),
+                    ("https://autoconfig.own.test/mail/config-v1.1.xml", "<html>"),
+                ]),
+                "",
+            ),
         ];
         for (network, expected) in cases {
             let found = discover(&"me@own.test".parse().unwrap(), &network).await;
-            let found = found.map(|f| format!("{} {} {}", f.imap.url("imap"), f.smtp.unwrap().url("smtp"), f.user.unwrap_or_default()));
+            let found = found.map(|f| {
+                format!(
+                    "{} {} {}",
+                    f.imap.url("imap"),
+                    f.smtp.unwrap().url("smtp"),
+                    f.user.unwrap_or_default()
+                )
+            });
             assert_eq!(found.unwrap_or_default().trim(), expected);
         }
     }

@@ -28,7 +28,9 @@ impl Host {
     /// Its configuration for this user.
     pub(crate) fn file(self) -> Result<PathBuf> {
         let home = std::env::home_dir().context("this user has no home folder")?;
-        let folder = |variable, usual: &str| std::env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from);
+        let folder = |variable, usual: &str| {
+            std::env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from)
+        };
         Ok(match self {
             Self::ClaudeDesktop => match std::env::consts::OS {
                 "macos" => home.join("Library/Application Support"),
@@ -71,7 +73,8 @@ impl Host {
     /// untouched, with their comments.
     pub(crate) fn with_entry(self, text: &str, name: &str, new: &Entry) -> Result<String> {
         let old = self.entry(text, name)?.unwrap_or_default();
-        let removed = old.keys().filter(|field| !new.contains_key(*field)).map(|field| (field, None));
+        let removed =
+            old.keys().filter(|field| !new.contains_key(*field)).map(|field| (field, None));
         let changed = new.iter().filter(|(field, value)| old.get(*field) != Some(value));
         let changes = removed.chain(changed.map(|(field, value)| (field, Some(value))));
         let not_a_table = "its list of servers has not the usual shape";
@@ -80,11 +83,22 @@ impl Host {
             let mut document: DocumentMut = text.parse()?;
             let mut implicit = Table::new();
             implicit.set_implicit(true);
-            let servers = document.entry(TOML_KEY).or_insert(implicit.into()).as_table_like_mut().context(not_a_table)?;
-            let entry = servers.entry(name).or_insert(Table::new().into()).as_table_like_mut().context(not_a_table)?;
+            let servers = document
+                .entry(TOML_KEY)
+                .or_insert(implicit.into())
+                .as_table_like_mut()
+                .context(not_a_table)?;
+            let entry = servers
+                .entry(name)
+                .or_insert(Table::new().into())
+                .as_table_like_mut()
+                .context(not_a_table)?;
             for (field, value) in changes {
                 match value {
-                    Some(value) => entry.insert(field, Item::Value(value.serialize(toml_edit::ser::ValueSerializer::new())?)),
+                    Some(value) => entry.insert(
+                        field,
+                        Item::Value(value.serialize(toml_edit::ser::ValueSerializer::new())?),
+                    ),
                     None => entry.remove(field),
                 };
             }
@@ -92,8 +106,11 @@ impl Host {
         }
 
         let root = CstRootNode::parse(text, &Default::default())?;
-        let servers = root.object_value_or_create().and_then(|all| all.object_value_or_create(JSON_KEY));
-        let entry = servers.and_then(|servers| servers.object_value_or_create(name)).context(not_a_table)?;
+        let servers =
+            root.object_value_or_create().and_then(|all| all.object_value_or_create(JSON_KEY));
+        let entry = servers
+            .and_then(|servers| servers.object_value_or_create(name))
+            .context(not_a_table)?;
         for (field, value) in changes {
             match (entry.get(field), value) {
                 (Some(property), Some(value)) => property.set_value(syntax_of(value)),
@@ -112,7 +129,9 @@ fn syntax_of(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(syntax_of).collect()),
-        Value::Object(fields) => CstInputValue::Object(fields.iter().map(|(name, value)| (name.clone(), syntax_of(value))).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.iter().map(|(name, value)| (name.clone(), syntax_of(value))).collect(),
+        ),
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::sending::{self, Basis, Composition, Fields, Item, Overrides};
 
-/// Saves a draft for the person to check. Arguments are as for send_email.
+/// Saves or edits a draft, for the person to check.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct SaveDraft {

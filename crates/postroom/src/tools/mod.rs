@@ -8,6 +8,7 @@ mod calendar;
 mod contacts;
 mod dates;
 mod drafts;
+mod files;
 mod folders;
 mod lines;
 mod organise;
@@ -16,6 +17,7 @@ mod read;
 mod search;
 mod send;
 mod thread;
+mod unsubscribe;
 
 use std::sync::Arc;
 
@@ -39,7 +41,11 @@ const TOOLS: &[Entry] = &[
     Entry::of::<contacts::FindContacts>(),
     Entry::of::<calendar::ListEvents>(),
     Entry::of::<calendar::FindFreeTime>(),
+    Entry::of::<files::CreateDownloadLink>(),
     Entry::of::<drafts::SaveDraft>(),
+    Entry::of::<files::CreateUploadLink>(),
+    Entry::of::<files::CheckUpload>(),
+    Entry::of::<files::SaveAttachment>(),
     Entry::of::<organise::MoveEmails>(),
     Entry::of::<organise::MarkEmails>(),
     Entry::of::<organise::DeleteEmails>(),
@@ -48,6 +54,7 @@ const TOOLS: &[Entry] = &[
     Entry::of::<send::ReplyEmail>(),
     Entry::of::<send::ForwardEmail>(),
     Entry::of::<drafts::SendDraft>(),
+    Entry::of::<unsubscribe::Unsubscribe>(),
     Entry::of::<calendar::SaveEvent>(),
     Entry::of::<calendar::CancelEvent>(),
     Entry::of::<calendar::RespondToInvite>(),
@@ -94,12 +101,13 @@ pub struct Reply {
     pub text: String,
     /// What it looks at.
     pub images: Vec<postroom_read::Image>,
+    pub(crate) link: Option<files::Link>,
 }
 
 impl From<String> for Reply {
     fn from(mut text: String) -> Self {
         text.truncate(text.trim_end().len());
-        Self { text, images: Vec::new() }
+        Self { text, ..Self::default() }
     }
 }
 
@@ -131,7 +139,8 @@ impl Connector {
                 nearest.unwrap_or_default()
             ))
         })?;
-        let running = tool.call(self.clone(), arguments, confirmed);
+        let (calling, connector) = (tool.call(self.clone(), arguments, confirmed), self.clone());
+        let running = async move { tokio::join!(calling, connector.sweep()).0 };
         match tool.effect {
             Effect::Reads => running.await,
             Effect::Changes | Effect::Removes => self.to_the_end(running).await?,
@@ -196,11 +205,7 @@ impl Entry {
         let description = schema.shift_remove("description");
         if let Some(Value::Object(properties)) = schema.get_mut("properties") {
             if let Some(attachments) = properties.get_mut("attachments") {
-                sending::fit_attachments_schema(
-                    attachments,
-                    connector,
-                    self.name == send::SendEmail::NAME,
-                );
+                sending::fit_attachments_schema(attachments, connector);
             }
             if self.takes_account && connector.accounts.len() > 1 {
                 let emails: Vec<_> =

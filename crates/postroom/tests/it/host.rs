@@ -5,12 +5,12 @@ use std::process::Stdio;
 use postroom_testkit::{Message, Stack, User};
 use rmcp::model::{CallToolRequestParams, CallToolResult, Tool};
 use rmcp::service::RunningService;
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::{ClientHandler, RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
-pub(crate) struct Host {
-    pub(crate) client: RunningService<RoleClient, ()>,
+pub(crate) struct Host<C: ClientHandler = ()> {
+    pub(crate) client: RunningService<RoleClient, C>,
     pub(crate) server: Child,
 }
 
@@ -55,9 +55,15 @@ impl Host {
     }
 
     pub(crate) async fn start(command: &mut Command) -> Self {
+        Self::start_as((), command).await
+    }
+}
+
+impl<C: ClientHandler> Host<C> {
+    pub(crate) async fn start_as(client: C, command: &mut Command) -> Self {
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let pipes = (server.stdout.take().unwrap(), server.stdin.take().unwrap());
-        Self { client: ().serve(pipes).await.unwrap(), server }
+        Self { client: client.serve(pipes).await.unwrap(), server }
     }
 
     pub(crate) async fn tools(&self) -> Vec<Tool> {

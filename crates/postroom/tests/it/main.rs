@@ -10,5 +10,7 @@ mod host;
 mod listing;
 mod organising;
 mod reading;
+mod routes;
 mod rules;
 mod sending;
+mod setup;

@@ -1,0 +1,173 @@
+//! Uploads wait in the person's own Drafts folder, and downloads come from their mailbox.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use postroom_files::{
+    DownloadRecord, Downloads, Grant, Handle, HookError, MediaType, StagedFile, Staging, Terms,
+    VerifiedFile,
+};
+use postroom_mail::compose::{Attachment, Letter, Text};
+use postroom_mail::{Download, Error as MailError, Locator};
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Connector};
+use crate::Refusal;
+use crate::settings::Access;
+
+impl Connector {
+    /// The terms of an upload that waits in `account`.
+    pub(crate) fn upload_terms(&self, account: &Account) -> Terms {
+        Terms { max_bytes: self.policy.max_bytes, ..Terms::new(self.state.owner(), scope(account)) }
+    }
+
+    /// One of this user's uploads for mail.
+    pub(crate) async fn upload(&self, id: &Handle) -> Result<Grant, Refusal> {
+        let grant = self.transfers.grant(self.state.owner(), id).await?;
+        self.holder_of(&grant)
+            .map_err(|fault| Refusal::new(format!("{fault}. Use create_upload_link.")))?;
+        Ok(grant)
+    }
+
+    /// The files of a complete upload, which stays usable.
+    pub(crate) async fn uploaded_files(&self, id: &Handle) -> Result<Vec<VerifiedFile>, Refusal> {
+        let terms = self.upload(id).await?.terms;
+        Ok(self.transfers.files(&terms.owner, &terms.scope, id).await?)
+    }
+
+    /// Removes the waiting drafts of uploads that have been sent. A sweep takes any that stay.
+    pub(crate) async fn spend_uploads(&self, uploads: &[Handle], sent_copy: Option<&str>) {
+        let copy =
+            sent_copy.map_or("its copy in Sent".to_owned(), |id| format!("its Sent copy, {id},"));
+        let whereabouts =
+            format!("Its files went with a message. read_email on {copy} gives their references.");
+        for id in uploads {
+            self.transfers.mark_used(self.state.owner(), id, &whereabouts).await.ok();
+        }
+    }
+
+    /// Refuses text that would hand a working link to someone else.
+    pub(crate) async fn refuse_credentials(&self, text: &str) -> Result<(), Refusal> {
+        match self.transfers.holds_live_credential(text).await? {
+            false => Ok(()),
+            true => Err(Refusal::new(
+                "it holds a live upload or download link, which is for the person alone. Leave the link \
+                 out, and attach the file itself.",
+            )),
+        }
+    }
+
+    /// Clears away what has expired, once a minute at most. What fails waits for the next time.
+    pub(crate) async fn sweep(&self) {
+        let Ok(mut last) = self.last_sweep.try_lock() else { return };
+        if last.is_some_and(|last| last.elapsed() < SWEEP_EVERY) {
+            return;
+        }
+        *last = Some(Instant::now());
+        self.state.sweep().await.ok();
+        for account in self.accounts.iter().filter(|_| self.policy.access > Access::Read) {
+            self.transfers.sweep(self.state.owner(), &scope(account)).await.ok();
+        }
+    }
+
+    fn holder_of(&self, grant: &Grant) -> Result<Arc<Account>, HookError> {
+        let account = self.accounts.iter().find(|account| scope(account) == grant.terms.scope);
+        account.cloned().ok_or_else(|| {
+            HookError::Failed("this upload belongs to another mailbox or tool".into())
+        })
+    }
+}
+
+/// The hooks by which links reach a connector's mailboxes.
+pub(super) struct MailFiles(pub(super) Weak<Connector>);
+
+/// The draft that holds one uploaded file.
+#[derive(Serialize, Deserialize)]
+struct Waiting {
+    at: Locator,
+    message_id: String,
+}
+
+impl MailFiles {
+    fn connector(&self) -> Result<Arc<Connector>, HookError> {
+        self.0.upgrade().ok_or_else(|| HookError::Failed("postroom is stopping".into()))
+    }
+
+    fn waiting(
+        &self,
+        grant: &Grant,
+        file: &StagedFile,
+    ) -> Result<(Arc<Account>, Waiting), HookError> {
+        let waiting = serde_json::from_str(&file.location)
+            .map_err(|error| HookError::Gone(error.to_string()))?;
+        Ok((self.connector()?.holder_of(grant)?, waiting))
+    }
+}
+
+#[async_trait]
+impl Staging for MailFiles {
+    async fn stage(&self, grant: &Grant, file: &VerifiedFile) -> Result<String, HookError> {
+        let account = self.connector()?.holder_of(grant)?;
+        let mut letter = Letter::new(account.settings.address.clone());
+        letter.upload = Some(grant.id.to_string());
+        letter.subject = format!("postroom upload: {}", file.name());
+        letter.text = Text { plain: EXPLANATION.into(), html: String::new() };
+        // As plain bytes, no server will look inside it or change its line ends.
+        let file = file.clone().with_media_type(MediaType::from(String::new()));
+        letter.attachments.push(Attachment { file, content_id: None });
+
+        let message = letter.seal()?;
+        let at = account.store.file_draft(&message).await.map_err(hook_error)?;
+        let waiting = Waiting { at, message_id: message.message_id().to_owned() };
+        serde_json::to_string(&waiting).map_err(|error| HookError::Failed(error.to_string()))
+    }
+
+    async fn open(&self, grant: &Grant, file: &StagedFile) -> Result<VerifiedFile, HookError> {
+        let (account, Waiting { at, .. }) = self.waiting(grant, file)?;
+        let part = account.store.summary(&at).await.map_err(hook_error)?.layout.files.pop();
+        let part = part.ok_or(MailError::Gone).map_err(hook_error)?;
+        account.store.download_one(Download { at, part }, file.info.size).await.map_err(hook_error)
+    }
+
+    async fn discard(&self, grant: &Grant, file: &StagedFile) -> Result<(), HookError> {
+        let (account, Waiting { at, message_id }) = self.waiting(grant, file)?;
+        account.store.erase_upload(&at, &message_id).await.map_err(hook_error)
+    }
+}
+
+#[async_trait]
+impl Downloads for MailFiles {
+    async fn open(&self, link: &DownloadRecord) -> Result<VerifiedFile, HookError> {
+        let connector = self.connector()?;
+        let opened = async {
+            connector
+                .referenced(&Handle::parse(&link.location)?)
+                .await?
+                .file(LARGEST_DOWNLOAD)
+                .await
+        };
+        opened.await.map_err(|refusal| HookError::Gone(refusal.to_string()))
+    }
+}
+
+/// The line feed ends the key, so that one account's scope is no prefix of another's.
+fn scope(account: &Account) -> String {
+    format!("mail {}\n", account.key)
+}
+
+fn hook_error(error: MailError) -> HookError {
+    match error {
+        MailError::Full(_) => HookError::Full(error.to_string()),
+        MailError::Gone | MailError::Stale => {
+            HookError::Gone("the draft that held it has left Drafts. Upload it again".into())
+        }
+        _ => HookError::Failed(error.to_string()),
+    }
+}
+
+const EXPLANATION: &str = "postroom keeps this uploaded file here until your assistant attaches it to a \
+    message. It removes this draft once that is sent, or an hour after the upload. There is nothing to do.";
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+/// The cap on files is for what leaves or arrives. What is already in the mailbox can be had.
+pub(crate) const LARGEST_DOWNLOAD: u64 = 1 << 30;
