@@ -62,6 +62,7 @@ pub use grant::{
     UploadLink, UploadStatus,
 };
 pub use handle::{Handle, HandleError, HandleKind};
+pub use http::{STYLE_SHEET, inline_source};
 pub use integrity::{ContentError, Proof, decode_content};
 pub use media_type::MediaType;
 pub use name::harmless_name;
