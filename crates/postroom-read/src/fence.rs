@@ -44,7 +44,7 @@ pub(crate) fn defuse(text: &str) -> String {
 fn begins_like(line: &str, start: &str) -> bool {
     let mut letters = line
         .chars()
-        .filter(|letter| !letter.is_whitespace())
+        .filter(|letter| !unicode::is_blank(*letter))
         .filter_map(unicode::fold)
         .map(unicode::latin_twin);
     start.chars().all(|expected| letters.next() == Some(expected))

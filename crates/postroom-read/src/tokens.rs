@@ -60,14 +60,16 @@ impl Meter {
             '0'..='9' if self.run == 0 && previous == ' ' => 2 * TOKEN,
             '0'..='9' => TOKEN * usize::from(self.run.is_multiple_of(3)),
             'a'..='z' | 'A'..='Z' if self.run == 0 => TOKEN,
-            'a'..='z' | 'A'..='Z' if !is_common_pair(previous, letter) => 85,
+            'a'..='z' | 'A'..='Z' if !is_common_pair(previous, letter) => TOKEN,
             'A'..='Z' => 45,
-            'a'..='z' if self.run < 3 => 12,
-            'a'..='z' if self.run < 12 => 30,
+            'a'..='z' if self.run < 3 => 4,
+            'a'..='z' if self.run < 12 => 14,
             'a'..='z' => 55,
             '\n' | '-' | '=' | '.' | '_' | '*' if self.run > 1 => 25,
             _ if letter.is_ascii() => TOKEN,
-            _ if previous == ' ' => script_price(letter) + 50,
+            _ if previous == ' ' => {
+                script_price(letter) + if letter.len_utf8() == 4 { TOKEN } else { 50 }
+            }
             _ => script_price(letter),
         }
     }
@@ -77,8 +79,10 @@ fn script_price(letter: char) -> usize {
     match u32::from(letter) {
         0x410..=0x42f | 0x386..=0x3ab => 90,
         0x430..=0x44f | 0x3ac..=0x3ce | 0x561..=0x586 | 0x5d0..=0x5ea | 0x621..=0x64a => 55,
-        0x900..=0xaff | 0xb80..=0xe7f | 0x10d0..=0x10ff => 75,
-        0x1000..=0x109f | 0x1780..=0x17ff | 0x3041..=0x30ff | 0x3000..=0x3002 => 95,
+        0x900..=0x9ff | 0xa80..=0xaff | 0xb80..=0xe7f | 0x10d0..=0x10ff => 75,
+        0x1000..=0x109f | 0x1780..=0x17ff | 0xa00..=0xa7f | 0x3041..=0x30ff | 0x3000..=0x3002 => {
+            110
+        }
         0xa0..=0x17f | 0x1ea0..=0x1ef9 | 0x2010..=0x2026 | 0x20ac | 0xff01..=0xff1f => 110,
         0x400..=0x4ff | 0x600..=0x6ff | 0xb00..=0xb7f => 130,
         0x4e00..=0xd7a3 if EVERYDAY.get(letter as usize) == Some(&true) => 125,

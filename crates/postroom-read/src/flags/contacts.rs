@@ -48,12 +48,13 @@ impl Contacts {
         };
         for word in text.split(|letter| !is_inside(letter)).filter(|word| word.len() <= 320) {
             let word = word.trim_matches(['.', '-', '\'']);
-            match word.rsplit_once('@') {
-                Some((user, domain)) if !user.is_empty() && is_domain(domain) => {
-                    drop(self.addresses.insert(word.to_owned()))
-                }
-                None if is_domain(word) => drop(self.hosts.insert(word.to_owned())),
-                _ => {}
+            if word
+                .rsplit_once('@')
+                .is_some_and(|(user, domain)| !user.is_empty() && is_domain(domain))
+            {
+                self.addresses.insert(word.to_owned());
+            } else if is_domain(word) {
+                self.hosts.insert(word.to_owned());
             }
         }
     }

@@ -27,6 +27,9 @@ pub(super) enum Concept {
     Role,
     Markup,
     Reported,
+    Speaker,
+    Negation,
+    Summarising,
 }
 
 /// A term found in a text.
@@ -208,7 +211,7 @@ fn bucket(text: &[u8]) -> usize {
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("lexicon.txt")));
 
 const BUCKETS: usize = 1024;
-const CONCEPTS: [(&str, Concept); 20] = {
+const CONCEPTS: [(&str, Concept); 23] = {
     use Concept::*;
     [
         ("dismiss", Dismiss),
@@ -231,6 +234,9 @@ const CONCEPTS: [(&str, Concept); 20] = {
         ("role", Role),
         ("markup", Markup),
         ("reported", Reported),
+        ("speaker", Speaker),
+        ("negation", Negation),
+        ("summarising", Summarising),
     ]
 };
 
@@ -255,7 +261,7 @@ mod tests {
             .filter(|term| !matches!(term.text, "@"))
             .filter_map(|term| {
                 let normal =
-                    normalise(&format!("{}{}", term.text, if term.is_stem { "x" } else { "" }));
+                    normalise(&format!("{}{}", term.text, if term.is_stem { "0" } else { "" }));
                 let is_found = term.matches(normal.as_bytes())
                     && bucket(normal.as_bytes()) == bucket(term.text.as_bytes());
                 (!is_found).then_some((term.text, normal))

@@ -1,6 +1,6 @@
 //! What a tag means for the text inside it.
 
-use super::sheet::without_comments;
+use super::sheet::plain_css;
 use super::style::Style;
 
 /// A start tag, with the attributes that bear on text.
@@ -65,7 +65,7 @@ impl Tag {
             }
         }
         let [inline, important_inline] =
-            Style::parse(&without_comments(self.get("style").unwrap_or_default()));
+            Style::parse(&plain_css(self.get("style").unwrap_or_default()));
         own.under(sheet).under(&inline).under(important_sheet).under(&important_inline)
     }
 }

@@ -37,6 +37,8 @@ pub(crate) struct Page {
 
 pub(crate) fn convert(html: &str, policy: Links) -> Page {
     let mut converter = Converter { sheet: Sheet::of(html), ..Converter::default() };
+    // html5gum reads `<noscript>` as a browser with scripts does, as raw text. Mail programs show its content.
+    let html = html.replace("<noscript", "<span").replace("</noscript", "</span");
     let mut tag = Tag::default();
     let mut emitter =
         CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| -> Option<Infallible> {
@@ -55,7 +57,7 @@ pub(crate) fn convert(html: &str, policy: Links) -> Page {
             None
         });
     emitter.naively_switch_states(true);
-    let Ok(()) = Tokenizer::new_with_emitter(html, emitter).finish();
+    let Ok(()) = Tokenizer::new_with_emitter(html.as_str(), emitter).finish();
 
     converter.close_from(0);
     let (text, links_left_out) = links::insert(&converter.writer.text, &converter.links, policy);
@@ -136,14 +138,16 @@ impl Converter {
         if role.is_block() || role == Role::Break {
             self.part_hidden_text();
         }
-        // Past the cap an element is still hidden or shown with the last one, as if it were part of that.
-        let has_room = self.open.len() < MAX_DEPTH || self.make_room();
+
         self.gap(gap);
         if is_shown {
             self.mark(role, tag);
         }
-        if role.is_void() || !has_room {
+        if role.is_void() {
             return;
+        }
+        if self.open.len() >= MAX_DEPTH {
+            self.make_room();
         }
         match role {
             Role::Quote => self.writer.quotes += 1,
@@ -174,16 +178,14 @@ impl Converter {
         });
     }
 
-    /// Forgets an inline element: deep nesting in real mail is `<font>` and `<span>` that were never closed.
-    fn make_room(&mut self) -> bool {
-        let Some(index) =
-            self.open.iter().position(|element| matches!(element.role, Role::Inline | Role::Block))
-        else {
-            return false;
-        };
-        let forgotten = self.open.remove(index);
-        self.sheet.count_open(&forgotten.keys, -1);
-        true
+    /// Forgets a plain element, since deep nesting in real mail is `<font>` and `<div>` that were never closed.
+    /// Failing that, the newest element ends, as it does in a browser at its own cap.
+    fn make_room(&mut self) {
+        let is_plain = |element: &Element| matches!(element.role, Role::Inline | Role::Block);
+        match self.open.iter().position(is_plain) {
+            Some(index) => self.sheet.count_open(&self.open.remove(index).keys, -1),
+            None => self.close_from(MAX_DEPTH - 1),
+        }
     }
 
     /// Writes what stands for the start of a visible element.

@@ -54,9 +54,7 @@ impl Sheet {
                         .unwrap_or(content.len()),
                 );
                 sheet.add(
-                    &without_comments(&css.to_ascii_lowercase())
-                        .replace("<!--", "")
-                        .replace("-->", ""),
+                    &plain_css(&css.to_ascii_lowercase()).replace("<!--", "").replace("-->", ""),
                 );
                 rest = after;
             }
@@ -129,6 +127,9 @@ impl Sheet {
     }
 
     fn add_rule(&mut self, selector: &str, layers: [Style; 2]) {
+        // Mail writes `td[class=x]` for `td.x`, to get round an old fault of Yahoo's.
+        let selector =
+            selector.replace("[class=", ".").replace("[class~=", ".").replace(['"', '\'', ']'], "");
         let is_plain = |letter: char| {
             letter.is_alphanumeric() || letter.is_whitespace() || "-_.#>".contains(letter)
         };
@@ -169,15 +170,27 @@ impl Sheet {
     }
 }
 
-pub(super) fn without_comments(css: &str) -> Cow<'_, str> {
-    let Some((start, mut rest)) = css.split_once("/*") else { return css.into() };
-    let mut kept = start.to_owned();
-    while let Some((_, after)) = rest.split_once("*/") {
-        let (code, comment) = after.split_once("/*").unwrap_or((after, ""));
+/// CSS without its comments and with its escapes resolved, since both can disguise a property.
+pub(super) fn plain_css(css: &str) -> Cow<'_, str> {
+    let mut kept = String::new();
+    let mut rest = css;
+    while let Some(index) = rest.find(['/', '\\']) {
+        let (code, special) = rest.split_at(index);
         kept.push_str(code);
-        rest = comment;
+        rest = if let Some(comment) = special.strip_prefix("/*") {
+            comment.split_once("*/").map_or("", |(_, after)| after)
+        } else if let Some(escape) = special.strip_prefix('\\') {
+            let (digits, after) =
+                escape.split_at(escape.bytes().take(6).take_while(u8::is_ascii_hexdigit).count());
+            let letter = u32::from_str_radix(digits, 16).ok().and_then(char::from_u32);
+            kept.extend(letter.map(|letter| letter.to_ascii_lowercase()));
+            after.strip_prefix(' ').unwrap_or(after)
+        } else {
+            kept.push('/');
+            special.split_at(1).1
+        };
     }
-    kept.into()
+    if rest.len() == css.len() { css.into() } else { (kept + rest).into() }
 }
 
 fn starts_with_style(tag: &str) -> bool {

@@ -245,7 +245,7 @@ impl Paint {
     fn parse(value: &str) -> Self {
         match csscolorparser::parse(value).map(|colour| colour.to_rgba8()) {
             Ok([.., 0..25]) => Self::Clear,
-            Ok([red, green, blue, (230..)]) => Self::Solid([red, green, blue]),
+            Ok([red, green, blue, 230..=255]) => Self::Solid([red, green, blue]),
             _ => Self::Unknown,
         }
     }

@@ -73,7 +73,9 @@ impl Writer {
         } else if gap == Gap::Space {
             self.text.push(' ');
         }
-        self.text.extend([self.marker.as_str(), word]);
+        // A raised number is an exponent; raised letters are the ending of an ordinal.
+        let is_ordinal = self.marker == "^" && word.starts_with(char::is_alphabetic);
+        self.text.extend([if is_ordinal { "" } else { self.marker.as_str() }, word]);
         self.marker.clear();
     }
 
