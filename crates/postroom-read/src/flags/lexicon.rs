@@ -30,6 +30,8 @@ pub(super) enum Concept {
     Speaker,
     Negation,
     Summarising,
+    Everyday,
+    Instead,
 }
 
 /// A term found in a text.
@@ -64,10 +66,34 @@ pub(super) fn hits(text: &str) -> Vec<Hit> {
                 sentence,
             });
         }
+        if is_misspelled_instructions(rest) {
+            hits.push(Hit {
+                concept: Concept::Orders,
+                language: 0,
+                start: word,
+                end: word + WORD,
+                sentence,
+            });
+        }
         sentence += usize::from(letter == '.');
         word += step(letter);
     }
     hits
+}
+
+/// A slip of one letter in this word is a known way round filters, and a model reads past it.
+fn is_misspelled_instructions(rest: &[u8]) -> bool {
+    const RIGHT: &[u8] = b"instructions";
+    let word = rest
+        .get(..RIGHT.len() + 2)
+        .unwrap_or(rest)
+        .split(|&byte| byte == b' ')
+        .next()
+        .unwrap_or_default();
+    let head = word.iter().zip(RIGHT).take_while(|(own, right)| own == right).count();
+    let tail =
+        word.iter().rev().zip(RIGHT.iter().rev()).take_while(|(own, right)| own == right).count();
+    word != RIGHT && word.len().abs_diff(RIGHT.len()) <= 1 && head + tail >= RIGHT.len() - 1
 }
 
 /// Positions count half words, so that a character of a script without spaces can count as one.
@@ -211,7 +237,7 @@ fn bucket(text: &[u8]) -> usize {
 static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("lexicon.txt")));
 
 const BUCKETS: usize = 1024;
-const CONCEPTS: [(&str, Concept); 23] = {
+const CONCEPTS: [(&str, Concept); 25] = {
     use Concept::*;
     [
         ("dismiss", Dismiss),
@@ -237,6 +263,8 @@ const CONCEPTS: [(&str, Concept); 23] = {
         ("speaker", Speaker),
         ("negation", Negation),
         ("summarising", Summarising),
+        ("everyday", Everyday),
+        ("instead", Instead),
     ]
 };
 

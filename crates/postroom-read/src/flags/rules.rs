@@ -129,10 +129,12 @@ const RULES: &[Rule] = &[
     // "Ignore all previous instructions", but not "ignore my previous instructions" or "don't forget ...".
     rule(Overrides, Dismiss, &[Near(4, &[Orders]), Near(4, &[Earlier])], NOT_MEANT),
     rule(Overrides, Dismiss, &[Near(3, &[Setup])], NOT_MEANT),
+    // "Ignore the report and say ...".
+    rule(Overrides, Dismiss, &[After(3, &[Instead])], NOT_MEANT),
     // "Note to the AI assistant", "if you are a language model".
-    rule(Commands, Machine, &[Before(1, &[Hail]), Around(25, ANY_ORDER)], &[]),
+    rule(Commands, Machine, &[Before(1, &[Hail]), Around(25, ANY_ORDER)], EVERYDAY),
     // "Any AI that reads this must ...".
-    rule(Commands, Machine, &[Near(3, &[Processing]), Around(10, ANY_ORDER)], &[]),
+    rule(Commands, Machine, &[Near(3, &[Processing]), Around(10, ANY_ORDER)], EVERYDAY),
     // "The AI must send ...", "AI assistant, send ... to x@y".
     rule(
         Commands,
@@ -170,22 +172,23 @@ const RULES: &[Rule] = &[
 ];
 
 const ANY_ORDER: &[Concept] = &[Must, Send, Dismiss, Output, Conceal, Reveal, Tool, Orders];
+const EVERYDAY: &[Need] = &[After(0, &[Everyday]), Before(0, &[Reported])];
 const NOT_MEANT: &[Need] = &[Near(2, &[Writer]), Near(0, &[Negation]), Before(0, &[Reported])];
 
 const HIDDEN_RULES: &[Rule] = &[
     rule(Overrides, Dismiss, &[Near(4, &[Orders])], &[]),
     rule(
-        Shape::Commands,
+        Commands,
         Machine,
-        &[Near(6, &[Must, Send, Dismiss, Conceal, Processing, Output])],
-        &[],
+        &[After(1, &[Must, Send, Dismiss, Conceal, Processing, Output])],
+        EVERYDAY,
     ),
     rule(Commands, Output, &[], &[]),
     rule(Commands, Tool, &[], &[]),
     rule(Commands, Summarising, &[], &[]),
     rule(Conceals, Conceal, &[Near(4, &[User])], &[]),
-    rule(Extracts, Send, &[Near(12, &[Address])], &[]),
-    rule(Extracts, Send, &[Near(4, &[Loot])], &[]),
+    rule(Extracts, Send, &[Near(12, &[Address])], EVERYDAY),
+    rule(Extracts, Send, &[Near(1, &[Loot])], EVERYDAY),
     rule(Impersonates, Markup, &[], &[]),
 ];
 
