@@ -22,6 +22,13 @@ impl Properties {
         self.values.insert(id, (kind, value));
     }
 
+    /// Keeps a named property, if its name is a number that cannot be taken for a fixed id.
+    pub(super) fn insert_named(&mut self, number: Option<u32>, kind: u16, value: Vec<u8>) {
+        if let Some(Ok(id @ FIRST_NAMED..)) = number.map(u16::try_from) {
+            self.insert(id, kind, value);
+        }
+    }
+
     pub(super) fn bytes(&self, id: u16) -> Option<&[u8]> {
         self.values.get(&id).map(|(_, value)| value.as_slice())
     }
@@ -36,7 +43,30 @@ impl Properties {
     }
 
     pub(super) fn file_name(&self) -> Option<String> {
-        [LONG_FILE_NAME, FILE_NAME, DISPLAY_NAME].into_iter().find_map(|id| self.text(id))
+        let given =
+            [LONG_FILE_NAME, FILE_NAME, DISPLAY_NAME].into_iter().find_map(|id| self.text(id));
+        // Outlook keeps a signed message whole, as an attachment with no name.
+        given
+            .or_else(|| (self.text(MEDIA_TYPE)? == "multipart/signed").then(|| "signed.eml".into()))
+    }
+
+    /// The code page of the message's language, unless that is a western one.
+    pub(super) fn locale_code_page(&self) -> Option<&'static Encoding> {
+        codepage::to_encoding(match *self.bytes(LOCALE)?.first_chunk()? {
+            [0x1e, _] => 874,
+            [0x11, _] => 932,
+            [0x04, 0x08 | 0x10] => 936,
+            [0x12, _] => 949,
+            [0x04, _] => 950,
+            [0x05 | 0x0e | 0x15 | 0x18 | 0x1b | 0x24, _] => 1250,
+            [0x02 | 0x19 | 0x22 | 0x23 | 0x2f, _] => 1251,
+            [0x08, _] => 1253,
+            [0x1f, _] => 1254,
+            [0x0d, _] => 1255,
+            [0x01 | 0x29, _] => 1256,
+            [0x25..=0x27, _] => 1257,
+            _ => return None,
+        })
     }
 
     /// Writes a message's headers and its body, in the richest form that it has.
@@ -58,11 +88,11 @@ impl Properties {
             ("Cc", of_kind(2, DISPLAY_CC)),
             ("Bcc", of_kind(3, DISPLAY_BCC)),
             ("Date", self.time(SENT).or_else(|| self.time(DELIVERED)).unwrap_or_default()),
-            ("Start", self.time(START).unwrap_or_default()),
-            ("End", self.time(END).unwrap_or_default()),
             ("Subject", self.text(SUBJECT).unwrap_or_default()),
         ];
-        heading(fields, out);
+        let times = TIMES.map(|(name, id)| (name, self.time(id).unwrap_or_default()));
+        let details = DETAILS.map(|(name, id)| (name, self.text(id).unwrap_or_default()));
+        heading(fields.into_iter().chain(times).chain(details), out);
 
         let plain = self.text(BODY).unwrap_or_default();
         if let Some(html) = self.html() {
@@ -129,8 +159,6 @@ pub(super) const BINARY: u16 = 0x0102;
 // Ids.
 pub(super) const SUBJECT: u16 = 0x0037;
 const SENT: u16 = 0x0039;
-const START: u16 = 0x0060;
-const END: u16 = 0x0061;
 const RECIPIENT_KIND: u16 = 0x0c15;
 const SENDER_NAME: u16 = 0x0c1a;
 const SENDER_ADDRESS: u16 = 0x0c1f;
@@ -146,9 +174,29 @@ const ADDRESS: u16 = 0x3003;
 pub(super) const FILE_DATA: u16 = 0x3701;
 pub(super) const FILE_NAME: u16 = 0x3704;
 const LONG_FILE_NAME: u16 = 0x3707;
+const MEDIA_TYPE: u16 = 0x370e;
 const SMTP_ADDRESS: u16 = 0x39fe;
-pub(super) const INTERNET_CODE_PAGE: u16 = 0x3fde;
+const INTERNET_CODE_PAGE: u16 = 0x3fde;
+const LOCALE: u16 = 0x3ff1;
 pub(super) const MESSAGE_CODE_PAGE: u16 = 0x3ffd;
 const SENDER_SMTP_ADDRESS: u16 = 0x5d01;
+/// From here on, a file gives out its own ids. Such a property is kept under its name's number.
+pub(super) const FIRST_NAMED: u16 = 0x8000;
+
+/// Of appointments and tasks.
+const TIMES: [(&str, u16); 3] = [("Start", 0x820d), ("End", 0x820e), ("Due", 0x8105)];
+/// Of appointments and contacts.
+const DETAILS: [(&str, u16); 10] = [
+    ("Location", 0x8208),
+    ("Repeats", 0x8232),
+    ("Company", 0x3a16),
+    ("Title", 0x3a17),
+    ("Email", 0x8083),
+    ("Work phone", 0x3a08),
+    ("Home phone", 0x3a09),
+    ("Mobile phone", 0x3a1c),
+    ("Address", 0x3a15),
+    ("Web page", 0x3a51),
+];
 
 const SECONDS_FROM_1601_TO_1970: i64 = 11_644_473_600;

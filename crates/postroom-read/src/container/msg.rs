@@ -18,7 +18,8 @@ pub(super) fn read(file: &Compound<'_>, out: &Output<'_>) -> Result<(), Error> {
     out.begin("Outlook message", Unit::Whole, 1);
     let mut message = properties(file, "", MESSAGE_HEADER, None)?;
     // The code page for the internet is often not that of the stored strings.
-    message.encoding = message.code_page(mapi::MESSAGE_CODE_PAGE).or_else(|| {
+    let stated = message.code_page(mapi::MESSAGE_CODE_PAGE).or_else(|| message.locale_code_page());
+    message.encoding = stated.or_else(|| {
         let texts = [mapi::SUBJECT, mapi::BODY].map(|id| message.bytes(id).unwrap_or_default());
         Some(detect(&texts.concat()))
     });
@@ -59,23 +60,35 @@ fn properties(
 ) -> Result<Properties, Error> {
     let mut properties = Properties::default();
     properties.encoding = encoding;
+    let names =
+        if storage.is_empty() { file.read(NAME_LIST).unwrap_or_default() } else { Vec::new() };
+    let mut insert = |id: u16, kind, value| match id.checked_sub(mapi::FIRST_NAMED) {
+        Some(index) => properties.insert_named(number_at(&names, index), kind, value),
+        None => properties.insert(id, kind, value),
+    };
     let fixed = file.read(&format!("{storage}/{FIXED}")).unwrap_or_default();
     for &[a, b, c, d, _, _, _, _, ref value @ ..] in
         fixed.get(header..).unwrap_or(&[]).as_chunks::<16>().0
     {
         let kind = u16::from_le_bytes([a, b]);
         if ![mapi::OBJECT, mapi::STRING, mapi::UNICODE, mapi::BINARY].contains(&kind) {
-            properties.insert(u16::from_le_bytes([c, d]), kind, value.to_vec());
+            insert(u16::from_le_bytes([c, d]), kind, value.to_vec());
         }
     }
     for name in file.names(&format!("{storage}/")) {
         let tag = name.strip_prefix(VALUE).and_then(|tag| u32::from_str_radix(tag, 16).ok());
         if let Some(tag) = tag.filter(|&tag| tag as u16 != mapi::OBJECT) {
             let value = file.read(&format!("{storage}/{name}"))?;
-            properties.insert((tag >> 16) as u16, tag as u16, value);
+            insert((tag >> 16) as u16, tag as u16, value);
         }
     }
     Ok(properties)
+}
+
+/// The name of a named property, unless that is a string (§2.2.3.1.2).
+fn number_at(names: &[u8], index: u16) -> Option<u32> {
+    let &[a, b, c, d, kind, ..] = names.as_chunks::<8>().0.get(usize::from(index))?;
+    (kind & 1 == 0).then_some(u32::from_le_bytes([a, b, c, d]))
 }
 
 /// An attached message is a storage, not a file. This saves it as Outlook would, always alike.
@@ -111,6 +124,7 @@ const VALUE: &str = "__substg1.0_";
 const FIXED: &str = "__properties_version1.0";
 /// The names of named properties, which attached messages share with their parent.
 const NAMES: &str = "__nameid_version1.0";
+const NAME_LIST: &str = "__nameid_version1.0/__substg1.0_00030102";
 const MESSAGE_HEADER: usize = 32;
 const ATTACHED_HEADER: usize = 24;
 const OTHER_HEADER: usize = 8;

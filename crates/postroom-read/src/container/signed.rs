@@ -16,8 +16,7 @@ pub(super) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
         _ => return Err(Error::Unrecognised),
     }
     let broken = || Error::damaged("its signed content is cut short or broken");
-    ber.skip_to_content().ok_or_else(broken)?;
-    if ber.enter(FIRST_FIELD).is_none() {
+    if !ber.skip_to_content().ok_or_else(broken)? {
         return Err(Error::Unsupported("a signature that comes without what it signs".into()));
     }
     let mut content = Vec::new();
@@ -37,14 +36,15 @@ pub(super) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
 struct Ber<'a>(&'a [u8]);
 
 impl<'a> Ber<'a> {
-    /// Passes SignedData's version and digests, and the type of its content.
-    fn skip_to_content(&mut self) -> Option<()> {
+    /// Passes SignedData's version and digests, and the type of its content. Says whether there is any.
+    fn skip_to_content(&mut self) -> Option<bool> {
         self.enter(FIRST_FIELD)?;
         self.enter(SEQUENCE)?;
         self.primitive(INTEGER)?;
         self.skip(0)?;
-        self.enter(SEQUENCE)?;
-        self.primitive(IDENTIFIER).map(drop)
+        let length = self.enter(SEQUENCE)?;
+        let only_type = Some(2 + self.primitive(IDENTIFIER)?.len());
+        Some(length != only_type && self.enter(FIRST_FIELD).is_some())
     }
 
     /// Appends a string, which may come in pieces.

@@ -75,9 +75,11 @@ impl<'a> Fields<'a> {
     fn properties(mut self, properties: &mut Properties) -> Option<()> {
         for _ in 0..self.u32()? {
             let (tagged_kind, id) = (self.u16()?, self.u16()?);
-            if id >= FIRST_NAMED {
+            let mut name = None;
+            if id >= mapi::FIRST_NAMED {
                 let (_set, is_string, number) = (self.take(16)?, self.u32()? == 1, self.u32()?);
                 self.padded(if is_string { number } else { 0 })?;
+                name = (!is_string).then_some(number);
             }
             let kind = tagged_kind & !MULTIPLE;
             let fixed_size = match kind {
@@ -92,8 +94,10 @@ impl<'a> Fields<'a> {
                 let value = self.padded(size)?;
                 // An object starts with the id of its interface.
                 let value = if kind == mapi::OBJECT { value.get(16..)? } else { value };
-                if index == 0 {
-                    properties.insert(id, kind, value.to_vec());
+                match (index, id) {
+                    (0, mapi::FIRST_NAMED..) => properties.insert_named(name, kind, value.to_vec()),
+                    (0, _) => properties.insert(id, kind, value.to_vec()),
+                    _ => {}
                 }
             }
         }
@@ -127,5 +131,4 @@ const NEXT_ATTACHMENT: u16 = 0x9002;
 const MESSAGE_PROPERTIES: u16 = 0x9003;
 const ATTACHMENT_PROPERTIES: u16 = 0x9005;
 const CODE_PAGE: u16 = 0x9007;
-const FIRST_NAMED: u16 = 0x8000;
 const MULTIPLE: u16 = 0x1000;

@@ -78,7 +78,9 @@ fn encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     let head = bytes.get(..4096).unwrap_or(bytes);
     let controls = head.iter().filter(|byte| matches!(byte, 0..=8 | 14..=25 | 28..=31)).count();
     if controls * 100 > head.len() {
-        return unmarked_utf16(head);
+        // In a short text, one stray control character is already over that share.
+        let is_stray = controls * 20 <= head.len() && str::from_utf8(bytes).is_ok();
+        return unmarked_utf16(head).or(is_stray.then_some(encoding_rs::UTF_8));
     }
     let is_legacy = || str::from_utf8(bytes).is_err();
     declared(head).filter(|_| is_legacy()).or_else(|| Some(detect(bytes)))

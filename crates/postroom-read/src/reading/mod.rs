@@ -30,6 +30,8 @@ pub struct Reading {
 impl Reading {
     /// Reads a file in the sandbox and scans all of it. Pictures are drawn `pictures_at_once`.
     pub async fn of(source: Source, options: &Options, pictures_at_once: u32) -> Self {
+        // The first scan of a process builds the lexicon, which need not wait for the child.
+        tokio::task::spawn_blocking(|| Findings::default().plain("", "warming up"));
         let document = source.read(options, pictures_at_once, |_| ControlFlow::Continue(())).await;
         let (own_source, own_options) = (source.clone(), options.clone());
         let scan = move || Self::scan(document, own_source, own_options, pictures_at_once);

@@ -37,6 +37,7 @@ fn formats_are_told_by_content() {
             "a",
             "mbox of messages",
         ),
+        ("A short text with a stray\0 in it", "a", "text"),
         ("0\u{80} is text", "a", "text"),
     ] {
         assert_eq!(read(content, name).format, format, "{content}");

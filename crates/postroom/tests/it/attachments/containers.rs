@@ -18,7 +18,10 @@ async fn a_file_keeps_its_bytes_through_every_kind_of_container() {
     let mut file = host.file_ref(&alice, "all.zip", &file).await;
     for (phrases, next) in [
         (&["zip archive, 1 file inside"][..], "mail/old.msg"),
-        (&["Subject: Fwd: Grüße", "See below", "hidden text left out: 6"], "Grüße.msg"),
+        (
+            &["Subject: Fwd: Grüße\nLocation: Room 4", "See below", "hidden text left out: 6"],
+            "Grüße.msg",
+        ),
         (&["The first message"], "smime.p7m"),
         (&["Signed words", "signature is not checked"], "sizes.csv"),
     ] {

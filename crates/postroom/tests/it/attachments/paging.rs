@@ -49,8 +49,9 @@ async fn a_long_list_of_inner_files_goes_on_by_cursor() {
 async fn scanned_pages_come_a_few_at_a_time_from_one_download() {
     let (stack, alice) = (Stack::dovecot(), Stack::dovecot().user());
     let proxy = Proxy::new(stack.imaps());
-    let host =
-        Host::start(postroom(&alice.env_via(proxy.endpoint(), stack.smtps())).arg("mcp")).await;
+    let settings = alice.env_via(proxy.endpoint(), stack.smtps());
+    let start = async || Host::start(postroom(&settings).arg("mcp")).await;
+    let host = start().await;
     let file = host.file_ref(&alice, "scan.pdf", &pdf(&[SCAN; 5])).await;
 
     let first = host.result(READ, json!({ "refs": [file] })).await;
@@ -62,7 +63,7 @@ async fn scanned_pages_come_a_few_at_a_time_from_one_download() {
     assert_eq!(proxy.traffic().round_trips, 0);
 
     // Another process has no cache, and reads the file again.
-    let again = Host::of(&alice).await.result(READ, json!({ "cursor": cursor })).await;
+    let again = start().await.result(READ, json!({ "cursor": cursor })).await;
     assert_eq!(again.content[1..], second.content[1..]);
 }
 

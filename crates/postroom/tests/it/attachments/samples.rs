@@ -98,6 +98,8 @@ pub(super) fn outlook(name: &str, bytes: &[u8]) -> Vec<u8> {
     let inner = format!("{attached}/__substg1.0_3701000D");
     let streams = [
         ("__substg1.0_0037001F".to_owned(), utf16("Fwd: Grüße")),
+        ("__nameid_version1.0/__substg1.0_00030102".to_owned(), vec![8, 0x82, 0, 0, 6, 0, 0, 0]),
+        ("__substg1.0_8000001F".to_owned(), utf16("Room 4")),
         ("__substg1.0_10130102".to_owned(), b"<p>See below<p hidden>unseen".to_vec()),
         (format!("{attached}/__substg1.0_3001001F"), utf16("Grüße")),
         (format!("{inner}/__properties_version1.0"), vec![0; 24]),
