@@ -2,7 +2,7 @@
 
 use super::Imap;
 use super::command::{Command, is_keyword};
-use super::session::Session;
+use super::session::{Session, Software};
 use super::visit::{Visit, Visited};
 use crate::{Field, Matches, Query, Result, Term};
 
@@ -100,8 +100,12 @@ impl Session {
             Field::Label => return search.syntax("NOT ALL"),
             Field::Text => &["TEXT"],
             // Exchange's own keys look at display names only.
-            Field::From if self.exchange_server => &["OR FROM", "HEADER FROM"],
-            Field::To if self.exchange_server => &["OR TO", "OR CC", "OR HEADER TO", "HEADER CC"],
+            Field::From if self.software == Software::Exchange => &["OR FROM", "HEADER FROM"],
+            Field::To if self.software == Software::Exchange => {
+                &["OR TO", "OR CC", "OR HEADER TO", "HEADER CC"]
+            }
+            // The same matches a fifth sooner, since no address is parsed.
+            Field::From if self.software == Software::Dovecot => &["HEADER FROM"],
             Field::From => &["FROM"],
             Field::To => &["OR TO", "OR CC", "BCC"],
             Field::Subject => &["SUBJECT"],

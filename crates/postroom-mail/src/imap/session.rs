@@ -12,8 +12,7 @@ use crate::{Error, Result};
 pub(super) struct Session {
     wire: Wire,
     capabilities: BTreeSet<String>,
-    /// Exchange searches differently, and only its greeting gives it away.
-    pub(super) exchange_server: bool,
+    pub(super) software: Software,
     pub(super) selected: Option<Selected>,
     /// How many messages each folder held when it was last open.
     pub(super) sizes: BTreeMap<String, u32>,
@@ -22,6 +21,14 @@ pub(super) struct Session {
     next_tag: usize,
     /// `None` while an exchange is under way, and so for good if one failed or was cancelled.
     idle_since: Option<Instant>,
+}
+
+/// The servers that are best searched in a way of their own. Only the greeting gives them away.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Software {
+    Dovecot,
+    Exchange,
+    Other,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,7 +57,7 @@ impl Session {
         let mut session = Self {
             wire: Wire::connect(server).await?,
             capabilities: BTreeSet::new(),
-            exchange_server: false,
+            software: Software::Other,
             selected: None,
             sizes: BTreeMap::new(),
             preamble: None,
@@ -64,7 +71,11 @@ impl Session {
         if !greeting.ok {
             return Err(Error::Refused { action: "open a connection", reply: greeting.text });
         }
-        session.exchange_server = greeting.mentions(&["microsoft exchange"]);
+        if greeting.mentions(&["microsoft exchange"]) {
+            session.software = Software::Exchange;
+        } else if greeting.mentions(&["dovecot"]) {
+            session.software = Software::Dovecot;
+        }
 
         if server.endpoint.starttls {
             if !session.run(Command::new("STARTTLS")).await?.status.ok {

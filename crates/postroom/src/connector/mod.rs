@@ -11,7 +11,7 @@ mod transfers;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use postroom_files::{AllowedFolders, Fetcher, Resolver, Transfers};
+use postroom_files::{AllowedFolders, Fetcher, Resolver, Transfers, VerifiedFile};
 use postroom_state::State;
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
@@ -34,6 +34,8 @@ pub struct Connector {
     pub(crate) resolver: Resolver,
     pub(crate) transfers: Transfers,
     last_sweep: Mutex<Option<Instant>>,
+    /// The file behind the link that was used last, until the next sweep.
+    last_download: Mutex<Option<(String, VerifiedFile)>>,
     folder_numbers: ids::FolderNumbers,
     /// Calls that must not be cut off halfway.
     changes: TaskTracker,
@@ -65,6 +67,7 @@ impl Connector {
             transfers: transfers(connector),
             resolver,
             last_sweep: Mutex::default(),
+            last_download: Mutex::default(),
             accounts: settings
                 .accounts
                 .into_iter()

@@ -65,6 +65,7 @@ impl Connector {
             return;
         }
         *last = Some(Instant::now());
+        self.last_download.try_lock().map(|mut file| file.take()).ok();
         self.state.sweep().await.ok();
         for account in self.accounts.iter().filter(|_| self.policy.access > Access::Read) {
             self.transfers.sweep(self.state.owner(), &scope(account)).await.ok();
@@ -141,11 +142,15 @@ impl Downloads for MailFiles {
     async fn open(&self, link: &DownloadRecord) -> Result<VerifiedFile, HookError> {
         let connector = self.connector()?;
         let opened = async {
-            connector
-                .referenced(&Handle::parse(&link.location)?)
-                .await?
-                .file(LARGEST_DOWNLOAD)
-                .await
+            // A player or a download manager asks for one file in many ranges.
+            let mut last = connector.last_download.lock().await;
+            if let Some((_, file)) =
+                last.as_ref().filter(|(location, _)| *location == link.location)
+            {
+                return Ok::<_, Refusal>(file.clone());
+            }
+            let file = connector.referenced(&Handle::parse(&link.location)?).await?;
+            Ok(last.insert((link.location.clone(), file.file(LARGEST_DOWNLOAD).await?)).1.clone())
         };
         opened.await.map_err(|refusal| HookError::Gone(refusal.to_string()))
     }
