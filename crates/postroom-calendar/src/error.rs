@@ -50,6 +50,12 @@ pub enum Error {
     Missing(&'static str),
     #[error("the recurrence cannot be used: {0}")]
     Recurrence(&'static str),
+    #[error(
+        "the series starts at {0}, and this start would drop its first occurrences. To move one, \
+         give its occurrence; to move all, give a start on the first day; to start later, give \
+         the recurrence too"
+    )]
+    LaterStart(String),
     #[error("the event has no occurrence at {0}")]
     NoOccurrence(String),
     #[error("the event has several occurrences on {0}; give the start time too")]

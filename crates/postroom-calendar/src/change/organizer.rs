@@ -165,6 +165,16 @@ impl Planner {
     /// Writes the times and rule of `edit`, and returns how many exceptions lost their day.
     fn reschedule(&self, document: &mut Document, old: &Event, edit: &Edit) -> Result<usize> {
         let (start, end) = edit.times(Some(old), &self.home)?;
+        // The date of a later occurrence, given for the series, would drop all before it.
+        if let Some(rule) = old.rule.as_ref().filter(|_| edit.recurrence.is_none()) {
+            let day_after = Time::day(start.local.date(), &self.home).plus_days(1).local;
+            let passed = rule.expand(&old.start, day_after - TimeDelta::seconds(1))?;
+            if passed.last().is_some_and(|last| last.date() > old.start.local.date()) {
+                let first = Time::at(old.start.instant(), &self.home);
+                let first = if old.start.all_day { &old.start } else { &first };
+                return Err(Error::LaterStart(first.to_string()));
+            }
+        }
         // Starting a series some weeks later leaves its other days where they are.
         let shift = start.local - old.start.local;
         let shift =

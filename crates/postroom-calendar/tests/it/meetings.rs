@@ -79,6 +79,14 @@ fn exceptions_and_the_last_occurrence_follow_a_series_that_moves() {
 }
 
 #[test]
+fn a_series_is_not_cut_short_by_the_date_of_a_later_occurrence() {
+    let refusal = planner("ann").update(held(&weekly()), &edit("start=2027-03-22T09:00"));
+    assert_eq!(refusal.unwrap_err(), Error::LaterStart("2027-03-15T10:00".into()));
+    let plan = update(&weekly(), "start=2027-03-22T09:00|recurrence=FREQ=WEEKLY;COUNT=2");
+    assert_eq!(starts(held(&plan)), ["2027-03-22T08:00Z", "2027-03-29T07:00Z"]);
+}
+
+#[test]
 fn a_series_stays_in_its_zone_when_it_is_moved_from_another() {
     let new = "title=x|start=2027-03-08T09:00|zone=America/New_York|recurrence=FREQ=WEEKLY;COUNT=2";
     let plan = update(&planner("ann").create("one", &edit(new)).unwrap(), "start=2027-03-08T16:00");
