@@ -10,6 +10,8 @@ pub enum Error {
     // The connection.
     #[error("a DAV address must be https, or http on this computer, with no password in it")]
     Address,
+    #[error("no password was sent: {0}")]
+    NoPassword(String),
     #[error("{server} is not at an address that this service may reach")]
     OutOfReach { server: String },
     #[error("{server} cannot be reached: {cause}")]

@@ -20,7 +20,7 @@ mod time;
 mod zone;
 
 pub use change::{Edit, Method, Notice, Plan, Planner, Seen};
-pub use dav::{AddressBooks, AddressFilter, Calendars, Card, Listing, Server, Stored};
+pub use dav::{AddressBooks, AddressFilter, Calendars, Card, Listing, Password, Server, Stored};
 pub use document::Document;
 pub use error::{Error, Result};
 pub use event::{Answer, Event, Person};

@@ -13,6 +13,10 @@ pub struct Provider {
     pub imap: &'static str,
     /// Its SMTP server.
     pub smtp: &'static str,
+    /// Its CalDAV server, if that takes the mail's password.
+    pub caldav: Option<&'static str>,
+    /// Its CardDAV server, likewise.
+    pub carddav: Option<&'static str>,
     /// It files what is sent through it, a moment later, so a copy of ours would be a second.
     pub files_sent: bool,
     /// The IMAP login is the address without its domain.
@@ -94,13 +98,15 @@ const ORDINARY: Provider = Provider {
     mx: &[],
     imap: "",
     smtp: "",
+    caldav: None,
+    carddav: None,
     files_sent: false,
     local_part_login: false,
     password_help: "",
     oauth: None,
 };
 
-/// Every known provider. Hosts are as Thunderbird's autoconfig database gives them.
+/// Every known provider. Mail hosts are as Thunderbird's autoconfig database gives them.
 pub const PROVIDERS: &[Provider] = &[
     Provider {
         name: "Gmail",
@@ -149,6 +155,8 @@ pub const PROVIDERS: &[Provider] = &[
         mx: &["mail.icloud.com"],
         imap: "imaps://imap.mail.me.com:993",
         smtp: "smtp://smtp.mail.me.com:587",
+        caldav: Some("https://caldav.icloud.com/"),
+        carddav: Some("https://contacts.icloud.com/"),
         password_help: "Make an app-specific password at https://account.apple.com, under Sign-In and Security",
         local_part_login: true,
         ..ORDINARY
@@ -165,6 +173,8 @@ pub const PROVIDERS: &[Provider] = &[
         ],
         imap: "imaps://imap.mail.yahoo.com:993",
         smtp: "smtps://smtp.mail.yahoo.com:465",
+        caldav: Some("https://caldav.calendar.yahoo.com/"),
+        carddav: Some("https://carddav.address.yahoo.com/"),
         password_help: "Make an app password at https://login.yahoo.com/account/security",
         ..ORDINARY
     },
@@ -182,6 +192,8 @@ pub const PROVIDERS: &[Provider] = &[
         mx: &["messagingengine.com"],
         imap: "imaps://imap.fastmail.com:993",
         smtp: "smtps://smtp.fastmail.com:465",
+        caldav: Some("https://caldav.fastmail.com/"),
+        carddav: Some("https://carddav.fastmail.com/"),
         password_help: "Make an app password in Fastmail's Settings, under Privacy & Security",
         ..ORDINARY
     },

@@ -109,6 +109,7 @@ impl From<CalendarError> for Refusal {
                 " If the person trusts it, they can give it as POSTROOM_CALDAV or POSTROOM_CARDDAV."
             }
             CalendarError::Login { .. } => " Do not retry: ask the person to check their password.",
+            CalendarError::NoPassword(_) => " `postroom account add --caldav URL` saves a server.",
             CalendarError::Interrupted { .. }
             | CalendarError::Conflict
             | CalendarError::Gone

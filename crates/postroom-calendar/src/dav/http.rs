@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Client, Method, StatusCode, redirect};
@@ -16,12 +17,26 @@ use crate::{Error, Result};
 /// Says whether an IP address may be connected to.
 pub type AddressFilter = Arc<dyn Fn(IpAddr) -> bool + Send + Sync>;
 
+/// Gives the password when a request needs it.
+#[async_trait]
+pub trait Password: Send + Sync {
+    /// The password for the server at `host:port`, or why it gets none.
+    async fn for_server(&self, server: &str) -> std::result::Result<String, String>;
+}
+
+#[async_trait]
+impl Password for String {
+    async fn for_server(&self, _: &str) -> std::result::Result<String, String> {
+        Ok(self.clone())
+    }
+}
+
 /// A DAV server and a login to it. It has no `Debug`, so that the password cannot reach a log.
 #[derive(Clone)]
 pub struct Server {
     pub(super) url: Url,
     user: String,
-    password: String,
+    password: Arc<dyn Password>,
     tls: Arc<rustls::ClientConfig>,
     filter: Option<AddressFilter>,
     client: OnceLock<Client>,
@@ -32,17 +47,18 @@ impl Server {
     pub fn new(
         url: &str,
         user: &str,
-        password: &str,
+        password: impl Password + 'static,
         tls: Arc<rustls::ClientConfig>,
     ) -> Result<Self> {
         let url = Url::parse(url.trim()).ok().filter(is_private_enough).ok_or(Error::Address)?;
-        let (user, password) = (user.to_owned(), password.to_owned());
+        let (user, password) = (user.to_owned(), Arc::new(password));
         Ok(Self { url, user, password, tls, filter: None, client: OnceLock::new() })
     }
 
-    /// Whether [`Server::new`] takes this address.
-    pub fn accepts(url: &str) -> bool {
-        Url::parse(url.trim()).is_ok_and(|url| is_private_enough(&url))
+    /// The `host:port` of an address, if [`Server::new`] takes it.
+    pub fn authority(url: &str) -> Option<String> {
+        let url = Url::parse(url.trim()).ok().filter(is_private_enough)?;
+        Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?))
     }
 
     /// Connects only to addresses that `filter` allows, whatever names and redirects lead to.
@@ -76,6 +92,8 @@ impl Server {
     ) -> Result<Reply> {
         let changes = matches!(method, "PUT" | "DELETE");
         let method = Method::from_bytes(method.as_bytes()).map_err(|_| Error::Address)?;
+        let home = Self::authority(self.url.as_str()).ok_or(Error::Address)?;
+        let password = self.password.for_server(&home).await.map_err(Error::NoPassword)?;
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             self.check(&url)?;
@@ -83,7 +101,7 @@ impl Server {
             let request = headers
                 .iter()
                 .fold(request, |request, (name, value)| request.header(*name, *value));
-            let request = request.basic_auth(&self.user, Some(&self.password)).body(body.clone());
+            let request = request.basic_auth(&self.user, Some(&password)).body(body.clone());
             let mut response =
                 request.send().await.map_err(|error| self.failure(&error, changes))?;
 

@@ -8,4 +8,4 @@ mod xml;
 
 pub use calendars::{Calendars, Listing, Stored};
 pub use cards::{AddressBooks, Card};
-pub use http::{AddressFilter, Server};
+pub use http::{AddressFilter, Password, Server};

@@ -9,7 +9,7 @@ use crate::{berlin, calendar, edit, event, planner, span};
 
 fn server(url: &str, user: &User) -> Result<Server, Error> {
     let tls = postroom_mail::net::client_config(Some(&user.stack.ca_file())).unwrap();
-    Server::new(url, &user.address, &user.password, tls)
+    Server::new(url, &user.address, user.password.clone(), tls)
 }
 
 fn calendars(url: &str, user: &User) -> Calendars {

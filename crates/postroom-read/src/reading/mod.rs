@@ -42,9 +42,11 @@ impl Reading {
     }
 
     /// Why the file was not read to its end, if it was not.
-pub fn error(&self) -> Option<&Error> { self.document.error.as_ref() }
+    pub fn error(&self) -> Option<&Error> {
+        self.document.error.as_ref()
+    }
 
-/// The addresses and hosts in the file, if it drew a warning.
+    /// The addresses and hosts in the file, if it drew a warning.
     pub fn planted(&self) -> Option<&Contacts> {
         self.planted.as_ref()
     }

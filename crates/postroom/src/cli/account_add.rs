@@ -14,7 +14,8 @@ use rustls::ClientConfig;
 
 use crate::Account;
 use crate::settings::{
-    AccountSettings, Credential, Editor, IMAP_FORMS, Route, SMTP_FORMS, Settings, Stored, Vault,
+    AccountSettings, Credential, DavSettings, Editor, IMAP_FORMS, Route, SMTP_FORMS, Settings,
+    Stored, Vault,
 };
 use crate::setup::discovery::{Found, Network, discover};
 use crate::setup::oauth::Consent;
@@ -41,6 +42,12 @@ pub(super) struct Add {
     /// smtps://host:port, smtp://host:port (STARTTLS) or maildir:PATH
     #[arg(long, env = "POSTROOM_SMTP", hide_env_values = true, value_name = "URL")]
     smtp: Option<String>,
+    /// Any address on your calendar's server, or `none`
+    #[arg(long, env = "POSTROOM_CALDAV", hide_env_values = true, value_name = "URL")]
+    caldav: Option<String>,
+    /// Any address on your address book's server, or `none`
+    #[arg(long, env = "POSTROOM_CARDDAV", hide_env_values = true, value_name = "URL")]
+    carddav: Option<String>,
     /// The login name, if it is not the address
     #[arg(long, env = "POSTROOM_USER")]
     user: Option<String>,
@@ -92,8 +99,8 @@ impl Add {
         };
 
         let earlier = saved.accounts.into_iter().find(|account| account.address == address);
-        let found = self.servers(&address, earlier.as_ref(), &tls).await?;
-        let mut account = self.account(&address, found, earlier)?;
+        let (found, dav) = self.servers(&address, earlier.as_ref(), &tls).await?;
+        let mut account = AccountSettings { dav, ..self.account(&address, found, earlier)? };
         let servers = account.servers();
         let mut credential = None;
         if let Some(first) = servers.first() {
@@ -102,10 +109,11 @@ impl Add {
             (credential, account.secret) = (Some(kept), Secret::Kept(Arc::new(Shown(proof))));
         }
         test_logins(&Account::new(account.clone(), &tls)).await.context("nothing was saved")?;
+        account.dav = self.working_dav(Account::new(account.clone(), &tls)).await?;
 
         if let Some(credential) = credential {
-            let stored =
-                Stored { servers: servers.iter().map(ToString::to_string).collect(), credential };
+            let servers = servers.iter().map(ToString::to_string).chain(account.dav.servers());
+            let stored = Stored { servers: servers.collect(), credential };
             match Vault::new(&home, &address, None).store(&stored).await? {
                 None => println!("The secret is in the system's keyring."),
                 Some(file) => println!(
@@ -128,7 +136,7 @@ impl Add {
         address: &Address,
         earlier: Option<&AccountSettings>,
         tls: &Arc<ClientConfig>,
-    ) -> Result<Found> {
+    ) -> Result<(Found, DavSettings)> {
         let route = |text: &str, parse, forms| {
             Route::parse(text, parse).with_context(|| format!("a server must be {forms}"))
         };
@@ -169,6 +177,9 @@ impl Add {
             found.source,
             found.imap.url("imap")
         );
+        let dav = self.dav(address, &found, earlier, tls).await?;
+        dav.caldav.iter().for_each(|url| println!("  CalDAV  {url}"));
+        dav.carddav.iter().for_each(|url| println!("  CardDAV  {url}"));
         if found.source != "you" && !self.yes {
             let answer = self
                 .ask("Send your login to these? [y/N]", "add --yes if these servers are right")?;
@@ -177,7 +188,57 @@ impl Add {
                 "nothing was sent. Name the servers with --imap and --smtp"
             );
         }
-        Ok(found)
+        Ok((found, dav))
+    }
+
+    /// DNS is asked only where the person is about to confirm what was found.
+    async fn dav(
+        &self,
+        address: &Address,
+        found: &Found,
+        earlier: Option<&AccountSettings>,
+        tls: &Arc<ClientConfig>,
+    ) -> Result<DavSettings> {
+        let known = match (earlier, &found.imap) {
+            (Some(earlier), _) => earlier.dav.clone(),
+            (None, Route::Server(imap)) => match Provider::of_host(&imap.host) {
+                Some(provider) => DavSettings::of(provider),
+                None if found.source == "you" => DavSettings::default(),
+                None => {
+                    DavSettings::announced(address.domain(), &Network(Fetcher::new(tls, "")?)).await
+                }
+            },
+            (None, Route::Maildir(_)) => DavSettings::default(),
+        };
+        let chosen = |typed: &Option<String>, known| match typed.as_deref() {
+            None | Some("") => Ok(known),
+            Some("none") => Ok(None),
+            Some(url) => DavSettings::url(url)
+                .map(Some)
+                .with_context(|| format!("a DAV server must be {}", DavSettings::FORM)),
+        };
+        Ok(DavSettings {
+            caldav: chosen(&self.caldav, known.caldav)?,
+            carddav: chosen(&self.carddav, known.carddav)?,
+        })
+    }
+
+    /// A DAV server that the person named must work. One that was only found is left out.
+    async fn working_dav(&self, account: Account) -> Result<DavSettings> {
+        let mut dav = account.settings.dav.clone();
+        let servers = [(&mut dav.caldav, &self.caldav), (&mut dav.carddav, &self.carddav)];
+        for ((name, outcome), (url, typed)) in account.test_dav().await.into_iter().zip(servers) {
+            match outcome {
+                None => {}
+                Some(Ok(())) => println!("The {name} login works."),
+                Some(Err(error)) if typed == url => bail!("nothing was saved: {error}"),
+                Some(Err(error)) => {
+                    println!("{name} is left out: {error}.");
+                    *url = None;
+                }
+            }
+        }
+        Ok(dav)
     }
 
     /// What is not given again stays as it was.

@@ -103,6 +103,12 @@ impl Report {
             self.line("special folders", Ok(special.join(", ")));
         }
 
+        for (name, outcome) in account.test_dav().await {
+            let Some(outcome) = outcome else { continue };
+            let outcome = outcome.map(|()| "the login works".to_owned());
+            self.line(name, outcome.map_err(|error| Refusal::from(error).into()));
+        }
+
         let (Ok(outbox), Some(smtp)) = (account.outbox(), &account.settings.smtp) else {
             return println!(
                 "note  no SMTP server is set, so it can read and draft, and cannot send"

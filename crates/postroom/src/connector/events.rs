@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use postroom_calendar::{AddressBooks, Calendars, Seen, Server, Stored, Zone};
+use async_trait::async_trait;
+use postroom_calendar::{AddressBooks, Calendars, Password, Seen, Server, Stored, Zone};
 use postroom_files::{Handle, HandleKind, Sha256};
-use postroom_mail::net::Secret;
+use postroom_mail::net::{Proof, Secret};
 use postroom_state::Memo;
 use serde::{Deserialize, Serialize};
 
@@ -22,13 +23,28 @@ pub(crate) struct Dav {
 impl Dav {
     pub(super) fn new(settings: &AccountSettings, tls: &Arc<rustls::ClientConfig>) -> Self {
         let server = |url: &Option<String>| {
-            let Secret::Password(password) = &settings.secret else { return None };
             let user = settings.user.as_deref().unwrap_or(settings.address.email());
-            Server::new(url.as_ref()?, user, password, tls.clone()).ok()
+            Server::new(url.as_ref()?, user, MailPassword(settings.secret.clone()), tls.clone())
+                .ok()
         };
         Self {
             calendars: server(&settings.dav.caldav).map(|it| Calendars::new(it, Zone::system)),
             address_books: server(&settings.dav.carddav).map(AddressBooks::new),
+        }
+    }
+}
+
+/// A saved password goes only to the servers that it was saved for, DAV servers included.
+struct MailPassword(Secret);
+
+#[async_trait]
+impl Password for MailPassword {
+    async fn for_server(&self, server: &str) -> Result<String, String> {
+        match self.0.proof_for(server).await.map_err(|error| error.to_string())? {
+            Proof::Password(password) => Ok(password),
+            Proof::Token(_) => {
+                Err("this mailbox signs in by OAuth, and DAV needs a password".into())
+            }
         }
     }
 }

@@ -73,25 +73,6 @@ impl Policy {
     }
 }
 
-impl DavSettings {
-    /// These servers, with whatever the environment sets in their place.
-    fn overridden(self) -> Result<Self, SettingsError> {
-        let url = |name| {
-            let accepted =
-                |url: &str| postroom_calendar::Server::accepts(url).then(|| url.to_owned());
-            parsed(
-                name,
-                "an https:// address with no password in it, or http:// on loopback",
-                accepted,
-            )
-        };
-        Ok(Self {
-            caldav: url("POSTROOM_CALDAV")?.or(self.caldav),
-            carddav: url("POSTROOM_CARDDAV")?.or(self.carddav),
-        })
-    }
-}
-
 /// `POSTROOM_ADDRESS` names the only account. Without it, the variables apply to the first.
 fn overridden_accounts(
     mut saved: Vec<AccountSettings>,
@@ -108,7 +89,9 @@ fn overridden_accounts(
     let Some(account) = saved.first_mut() else { return Ok(saved) };
     let smtp = parsed("POSTROOM_SMTP", SMTP_FORMS, |text| Route::parse(text, Endpoint::smtp))?;
     account.smtp = smtp.or(account.smtp.take());
-    account.dav = account.dav.clone().overridden()?;
+    let url = |name| parsed(name, DavSettings::FORM, DavSettings::url);
+    let dav = DavSettings { caldav: url("POSTROOM_CALDAV")?, carddav: url("POSTROOM_CARDDAV")? };
+    account.dav = dav.or(account.dav.clone());
     account.user = variable("POSTROOM_USER").or(account.user.take());
     if let Some(imap) = imap {
         account.imap = imap;

@@ -10,7 +10,8 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
 use super::secrets::Vault;
 use super::{
-    Access, AccountSettings, IMAP_FORMS, Policy, Route, SMTP_FORMS, SendTo, SettingsError,
+    Access, AccountSettings, DavSettings, IMAP_FORMS, Policy, Route, SMTP_FORMS, SendTo,
+    SettingsError,
 };
 
 /// The file's content. Each value is checked as it is read, so that an error names its line.
@@ -39,6 +40,8 @@ struct Entry {
     user: Option<String>,
     imap: Checked<Imap>,
     smtp: Option<Checked<Smtp>>,
+    caldav: Option<Checked<Dav>>,
+    carddav: Option<Checked<Dav>>,
 }
 
 impl File {
@@ -72,7 +75,10 @@ impl File {
                 aliases: entry.aliases.into_iter().map(|alias| alias.0).collect(),
                 signature: entry.signature.filter(|signature| !signature.trim().is_empty()),
                 user: entry.user,
-                dav: super::DavSettings::default(),
+                dav: DavSettings {
+                    caldav: entry.caldav.map(|url| url.0.0),
+                    carddav: entry.carddav.map(|url| url.0.0),
+                },
                 imap: entry.imap.0.0,
                 smtp: entry.smtp.map(|smtp| smtp.0.0),
             }
@@ -107,6 +113,8 @@ impl Editor {
             ("user", account.user.as_deref().map(Into::into)),
             ("imap", Some(account.imap.url("imap").into())),
             ("smtp", account.smtp.as_ref().map(|smtp| smtp.url("smtp").into())),
+            ("caldav", account.dav.caldav.as_deref().map(Into::into)),
+            ("carddav", account.dav.carddav.as_deref().map(Into::into)),
         ];
         let Some(entries) = self.entries() else { return };
         if !entries.iter().any(|entry| is_for(entry, &account.address)) {
@@ -182,6 +190,7 @@ fn fault_at(
 struct Checked<T>(T);
 struct Imap(Route);
 struct Smtp(Route);
+struct Dav(String);
 
 trait Setting: Sized {
     const FORM: &str;
@@ -213,6 +222,7 @@ settings! {
     Address: "one mail address" => |text: &str| text.parse().ok();
     Imap: IMAP_FORMS => |text| Route::parse(text, Endpoint::imap).map(Imap);
     Smtp: SMTP_FORMS => |text| Route::parse(text, Endpoint::smtp).map(Smtp);
+    Dav: DavSettings::FORM => |text| DavSettings::url(text).map(Dav);
 }
 
 fn send_to<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SendTo, D::Error> {

@@ -72,6 +72,27 @@ pub struct DavSettings {
     pub carddav: Option<String>,
 }
 
+impl DavSettings {
+    pub(crate) const FORM: &str =
+        "an https:// address with no password in it, or http:// on loopback";
+
+    /// `text`, if it can be a DAV server's address.
+    pub(crate) fn url(text: &str) -> Option<String> {
+        postroom_calendar::Server::authority(text).map(|_| text.trim().to_owned())
+    }
+
+    /// These servers, and those of `other` where there is none.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self { caldav: self.caldav.or(other.caldav), carddav: self.carddav.or(other.carddav) }
+    }
+
+    /// Each server as `host:port`.
+    pub(crate) fn servers(&self) -> impl Iterator<Item = String> {
+        let urls = self.caldav.iter().chain(&self.carddav);
+        urls.filter_map(|url| postroom_calendar::Server::authority(url))
+    }
+}
+
 impl AccountSettings {
     /// The servers that its secret is shown to.
     pub fn servers(&self) -> Vec<Endpoint> {

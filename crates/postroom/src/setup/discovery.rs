@@ -210,6 +210,14 @@ mod tests {
         </emailProvider></clientConfig>"#;
 
     #[tokio::test]
+    async fn dav_servers_are_announced_by_srv_records() {
+        let network =
+            Known(&[("_caldavs._tcp.own.test", "dav.test"), ("_carddavs._tcp.own.test", "")]);
+        let dav = crate::settings::DavSettings::announced("own.test", &network).await;
+        assert_eq!((dav.caldav.as_deref(), dav.carddav), (Some("https://dav.test:7/"), None));
+    }
+
+    #[tokio::test]
     async fn each_source_is_tried_in_its_turn() {
         const PUBLISHED: &str = "imaps://mail.own.test:993 smtp://out.test:587 me";
         const SRV: (&str, &str) = ("_imaps._tcp.own.test", "in.test");

@@ -57,6 +57,23 @@ async fn run(command: &mut Command, succeeds: bool) -> String {
 }
 
 #[tokio::test]
+async fn a_calendar_is_saved_with_its_account_and_no_other_gets_the_password() {
+    let (home, stack) = (Home::new(), Stack::dovecot());
+    let user = stack.user();
+    let mut adding = home.adding(stack, &user);
+    adding.env("POSTROOM_PASSWORD", &user.password).args(["--caldav", &user.dav().url()]);
+    assert_holds(&run(&mut adding, true).await, &["The CalDAV login works"]);
+    assert_holds(&run(&mut home.command(&["doctor"]), true).await, &["ok    CalDAV"]);
+    let mut listing = home.command(&["call", "list_events"]);
+    assert_holds(&run(&mut listing, true).await, &["0 event(s)"]);
+
+    let elsewhere = user.scheduling_dav();
+    let requests = elsewhere.requests();
+    assert_holds(&run(listing.envs(elsewhere.env()), false).await, &["it was saved for"]);
+    assert_eq!(elsewhere.requests(), requests);
+}
+
+#[tokio::test]
 async fn an_account_is_saved_only_if_it_works_and_its_secret_stays_with_its_servers() {
     let (home, stack) = (Home::new(), Stack::dovecot());
     let user = stack.user();
