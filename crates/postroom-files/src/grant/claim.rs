@@ -1,12 +1,13 @@
 //! One transfer, from taking the ticket to spending it or giving it back.
 
 use std::io;
-use std::pin::pin;
+
 use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{TimeDelta, Utc};
 use futures_util::{Stream, TryStreamExt};
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::secret;
@@ -29,7 +30,14 @@ impl<'a> Claim<'a> {
         id: &str,
         ticket: &str,
     ) -> Result<Self, Refusal> {
-        let grant = Self::peek(transfers, id, ticket).await?;
+        let mut grant = Self::peek(transfers, id, ticket).await?;
+        // A retry can arrive before the transfer that broke off has given the ticket back.
+        for pause in [20, 80, 400] {
+            if grant.is_claimed() {
+                sleep(Duration::from_millis(pause)).await;
+                grant = Self::peek(transfers, id, ticket).await?;
+            }
+        }
         if grant.is_claimed() {
             return Err(Refusal::NotFound);
         }
@@ -59,14 +67,19 @@ impl<'a> Claim<'a> {
         more: bool,
     ) -> Result<(FileInfo, Option<String>), Refusal> {
         let (transfers, grant) = (self.transfers, self.grant.clone());
-        let mut work = pin!(stage(transfers, &grant, name, declared_type, declared_size, body));
-        let staged = loop {
-            tokio::select! {
-                staged = &mut work => break staged,
-                // Staging must not be cut short. If the lease is lost, the commit finds that out.
-                () = sleep(RENEW_EVERY) => drop(self.renew().await),
+        let ended = Notify::new();
+        let staging = async {
+            let staged = stage(transfers, &grant, name, declared_type, declared_size, body).await;
+            ended.notify_one();
+            staged
+        };
+        // Neither is cut short or held up by the other. If the lease is lost, the commit finds out.
+        let renewing = async {
+            while timeout(RENEW_EVERY, ended.notified()).await.is_err() {
+                self.renew().await.ok();
             }
         };
+        let (staged, ()) = tokio::join!(staging, renewing);
         match staged {
             Ok(file) => self.commit(file, more).await,
             Err(refusal) => Err(self.release(refusal).await),

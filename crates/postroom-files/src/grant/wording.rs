@@ -37,7 +37,11 @@ impl UploadLink {
     /// and `-g` keeps it from reading brackets in that name as a pattern.
     pub fn curl(&self) -> String {
         let Self { ticket, put_url, .. } = self;
-        format!("curl -gsS --fail-with-body -H \"X-Upload-Ticket: {ticket}\" -T FILE {put_url}")
+        // A proxy in the environment would be handed the file and the ticket, and reach nothing.
+        let direct = if self.grant.port.is_some() { " --noproxy 127.0.0.1" } else { "" };
+        format!(
+            "curl -gsS --fail-with-body{direct} -H \"X-Upload-Ticket: {ticket}\" -T FILE {put_url}"
+        )
     }
 }
 

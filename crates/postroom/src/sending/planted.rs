@@ -54,12 +54,13 @@ pub(crate) async fn plant(
 fn subjects(contacts: &Contacts, headers: Option<&Headers>) -> Vec<String> {
     let senders =
         headers.into_iter().flat_map(|headers| headers.from.iter().chain(&headers.reply_to));
-    let addresses = contacts.addresses.iter().chain(senders.map(|sender| &sender.email));
+    let addresses = senders.map(|sender| &sender.email).chain(contacts.addresses.iter().take(MOST));
     let addresses =
         addresses.filter_map(|email| Address::new("", email).ok()).map(|address| mailbox(&address));
     let hosts = contacts
         .hosts
         .iter()
+        .take(MOST)
         .filter_map(|host| url::Host::parse(host).ok())
         .map(|host| host.to_string());
     addresses.chain(hosts).collect()
@@ -125,3 +126,6 @@ fn mailbox(address: &Address) -> String {
     let local = key.split(['+', '@']).next().unwrap_or_default();
     format!("{}@{}", local.replace('.', ""), address.domain())
 }
+
+/// Bounds what one file can make the state hold. A staff directory has fewer.
+const MOST: usize = 20_000;

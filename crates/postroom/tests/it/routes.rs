@@ -28,14 +28,15 @@ impl Site {
         let requests = site.requests.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                let mut client = Stack::dovecot().acceptor().accept(client).await.unwrap();
-                assert!(client.read(&mut [0; 4096]).await.unwrap() > 0);
+                // A fetch is dropped halfway when another source of its message fails.
+                let Ok(mut client) = Stack::dovecot().acceptor().accept(client).await else { continue };
+                let Ok(1..) = client.read(&mut [0; 4096]).await else { continue };
                 requests.fetch_add(1, Ordering::SeqCst);
                 let answer = format!(
                     "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
                     body.len()
                 );
-                client.write_all(answer.as_bytes()).await.unwrap();
+                client.write_all(answer.as_bytes()).await.ok();
                 client.shutdown().await.ok();
             }
         });

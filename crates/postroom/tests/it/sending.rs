@@ -110,7 +110,7 @@ async fn bad_input_sends_nothing_and_says_why() {
         (with(&gone), "attachments[1]: the message was not found"),
         (with(&foreign), "another mailbox"),
         (with(&format!("{good}1")), "mistyped"),
-        (json!({ "attachments": [{ "fileRef": good, "sizeBytes": 2 }] }), "size"),
+        (json!({ "attachments": [{ "fileRef": good, "sizeBytes": 2 }] }), "stated 2"),
         (json!({ "subject": "a\r\nBcc: x@example.test" }), "line break"),
         (json!({ "cc": ["a@example.test\nBcc: x@example.test"] }), "line break"),
         (json!({ "cc": ["Sam"] }), "not a mail address"),

@@ -64,7 +64,7 @@ async fn scanned_pages_come_a_few_at_a_time_from_one_download() {
 
     // Another process has no cache, and reads the file again.
     let again = start().await.result(READ, json!({ "cursor": cursor })).await;
-    assert_eq!(again.content[1..], second.content[1..]);
+    assert!(again.content[1..] == second.content[1..], "{:?}", again.content[0]);
 }
 
 #[tokio::test]
