@@ -18,6 +18,7 @@ from fixtures.messages import compose
 from fixtures.web import Web
 from mailstack.imap import Imap
 from mailstack.parse import parse
+from mailstack.redmine import Redmine
 from mailstack.stack import Stack
 from mailstack.user import Delivery, User
 
@@ -51,6 +52,11 @@ class Arena:
     def stack(self) -> Stack:
         """Dovecot as it comes."""
         return self.cleanup.enter_context(Stack())
+
+    @cached_property
+    def redmine(self) -> Redmine:
+        """What stands behind the gateway."""
+        return self.cleanup.enter_context(closing(Redmine()))
 
     @cached_property
     def web(self) -> Web:

@@ -20,7 +20,7 @@ class Metric(Enum):
     def show(self, value: float) -> str:
         """The figure, with no more digits than it deserves."""
         counted = self in (Metric.ROUND_TRIPS, Metric.TOKENS)
-        return f"{value:,.0f}" if counted or value >= 100 else f"{value:.1f}"
+        return f"{value:,.{0 if counted or value >= 100 else 1 if value >= 1 else 2}f}"
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.figures import NotDoneError, require
+from fixtures.talk import peak_memory
 
 # The newest revision that every peer speaks.
 HELLO = {
@@ -50,11 +50,8 @@ class Server:
 
     def peak_memory(self) -> float:
         """The most that the process has had resident, in MiB."""
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        peak = re.search(r"VmHWM:\s*(\d+)", status)
-        if not peak:
-            raise NotDoneError("the server has exited")
-        return int(peak[1]) / 1024
+        require(self._process.poll() is None, "the server has exited")
+        return peak_memory(self._process.pid)
 
     def close(self) -> None:
         """End the process."""

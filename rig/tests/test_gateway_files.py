@@ -47,14 +47,15 @@ def test_a_grant_is_for_one_use_of_one_field_and_record(binary: Path, tmp_path: 
 
         upload = gateway.upload("put_upload", "dot.png", PNG, id="7")
         assert hashlib.sha256(PNG).hexdigest() in gateway.call("check_upload", uploadId=upload)
-        for name, arguments in [
+        misuses: list[tuple[str, Message]] = [
             ("put", {"id": 8, "data": upload}),
             ("put", {"id": 8, "data": f"base64:{upload}"}),
             ("put", {"data": upload}),
             ("put", {"id": 7, "note": f"base64:{upload}"}),
             ("put", {"id": 7, "note": f"text:{upload}"}),
             ("other", {"id": 7, "data": upload}),
-        ]:
+        ]
+        for name, arguments in misuses:
             assert "granted for data of put, id 7" in gateway.refusal(name, **arguments)
         assert "mistyped" in gateway.refusal("put", id=7, data=upload[:-1])
         assert not gateway.calls()
@@ -179,7 +180,11 @@ def test_typed_base64_is_checked(binary: Path, tmp_path: Path) -> None:
 def test_files_in_results_become_references(binary: Path, tmp_path: Path) -> None:
     pdf = invoice(7)
     record = {"name": "bill.pdf", "contentBytes": encoded(pdf), "size": len(pdf)}
-    texts = [json.dumps(record), f"The file:\n{encoded(pdf)}\nEnd", base64.encodebytes(pdf).decode()]
+    texts = [
+        json.dumps(record),
+        f"The file:\n{encoded(pdf)}\nEnd",
+        base64.encodebytes(pdf).decode(),
+    ]
     with Scripted(binary, tmp_path, PUT) as gateway:
         for text in texts:
             result = {"content": [{"type": "text", "text": text}], "structuredContent": record}

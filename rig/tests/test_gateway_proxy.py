@@ -18,7 +18,9 @@ ECHO = tool("echo", text=STRING)
 def test_odd_messages_pass_as_they_were_written(binary: Path, tmp_path: Path) -> None:
     odd = '{"big":123456789012345678901234567890,"float":1.10,"half":"\\ud83d", "new":[]}'
     notice = f'{{"jsonrpc":"2.0","method":"notifications/unheard-of","params":{odd}}}'
-    arguments = f'{{"text":"see fref_1 and upl_2","odd":{odd},"raw":{json.dumps(notice + chr(10))}}}'
+    arguments = (
+        f'{{"text":"see fref_1 and upl_2","odd":{odd},"raw":{json.dumps(notice + chr(10))}}}'
+    )
     call = f'"method":"tools/call","params":{{"name":"echo","arguments":{arguments}}}'
     line = f'{{"jsonrpc":"2.0","id":"\\u00e9",{call},"extra":1}}'
     with Scripted(binary, tmp_path, ECHO) as gateway:

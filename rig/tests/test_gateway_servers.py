@@ -15,18 +15,26 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from fixtures import contract, sdk_server
-from fixtures.binary import PROJECT
 from fixtures.documents import invoice, picture
 from fixtures.messages import compose
-from fixtures.talk import STATELESS, Message, Talk, bare, curl, free_port, listening, peak_memory
+from fixtures.talk import (
+    EVERYTHING,
+    FILESYSTEM,
+    STATELESS,
+    Message,
+    Talk,
+    bare,
+    curl,
+    free_port,
+    listening,
+    peak_memory,
+)
 from mailstack.redmine import HTTP, MCP_SERVER, Redmine
 from mailstack.stack import Stack
 from mailstack.user import Delivery
 from tests.assistant import Assistant, connect, digests, digests_of, received, text_of
 from tests.scripted import STRING, Scripted, tool
 
-FILESYSTEM = str(PROJECT / "rig/node_modules/.bin/mcp-server-filesystem")
-EVERYTHING = str(PROJECT / "rig/node_modules/.bin/mcp-server-everything")
 ADDED = {"create_upload_link", "check_upload", "read_attachment", "create_download_link"}
 
 

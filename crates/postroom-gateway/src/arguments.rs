@@ -215,7 +215,8 @@ fn is_typed_file(text: &str, rule: &Rule, siblings: &Members) -> bool {
         siblings.get(key).and_then(Json::text) == Some(value.as_str())
     };
     let is_encoded = match rule.encoding() {
-        Encoding::Base64 => !text.is_empty(),
+        // Some fields take an address too.
+        Encoding::Base64 => !text.is_empty() && !text.starts_with("https://"),
         Encoding::DataUri => text.starts_with("data:") && text.contains(";base64,"),
         Encoding::Text => false,
     };

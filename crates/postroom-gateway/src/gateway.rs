@@ -201,7 +201,8 @@ impl Gateway {
         let arguments = arguments.unwrap_or(&mut none);
 
         // A grant is made only for a tool that the upstream offers at this moment.
-        let may_grant = name.ends_with(SIBLING_SUFFIX) || name.ends_with(CREATE_LINK);
+        let may_grant =
+            name.ends_with(CREATE_LINK) || (name.ends_with(SIBLING_SUFFIX) && name != CHECK_UPLOAD);
         let catalogue = match self.catalogue(&request.meta, may_grant).await {
             Err(Fault::Refused { .. }) => Arc::new(self.catalogue_of(&[])),
             listed => listed.map_err(sentence)?,

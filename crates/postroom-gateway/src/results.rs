@@ -141,7 +141,9 @@ impl Keeper<'_> {
         let uri = text.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
         let base64 = uri.map_or(text, |(_, base64)| base64).trim();
         if base64.len() < SHORTEST_FILE {
-            return self.kept.get(&Sha256::of(base64)).cloned();
+            // A short blob that is repeated in `structuredContent`.
+            let may_be_known = !self.kept.is_empty() && label.is_base64;
+            return may_be_known.then(|| self.kept.get(&Sha256::of(base64)).cloned())?;
         }
         if !base64.bytes().all(|byte| is_base64(byte) | (byte == b'\n') | (byte == b'\r'))
             || !(label.is_base64 || uri.is_some() || looks_encoded(base64))

@@ -7,6 +7,7 @@
 pub mod cli;
 mod connector;
 mod demo;
+mod gateway;
 pub mod mcp;
 mod refusal;
 mod screening;

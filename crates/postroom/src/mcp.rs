@@ -79,7 +79,7 @@ fn elicitation(question: &str) -> ElicitRequestParams {
 }
 
 /// There is no `structuredContent`: hosts that find it show their model nothing else.
-fn result(outcome: Result<Reply, Refusal>) -> CallToolResult {
+pub(crate) fn result(outcome: Result<Reply, Refusal>) -> CallToolResult {
     match outcome {
         Err(refusal) => CallToolResult::error(vec![ContentBlock::text(refusal.to_string())]),
         Ok(Reply { text, images, .. }) => {

@@ -4,7 +4,17 @@ To add one, write a function from an `Arena` to `Results` (`timing.race` makes o
 list it with its targets in the `ROWS` of a module here.
 """
 
-from bench.rows import calendar, documents, finding, mailbox, reading, routes, sending, starting
+from bench.rows import (
+    calendar,
+    documents,
+    finding,
+    gateway,
+    mailbox,
+    reading,
+    routes,
+    sending,
+    starting,
+)
 
 ROWS = [
     *starting.ROWS,
@@ -15,4 +25,5 @@ ROWS = [
     *mailbox.ROWS,
     *calendar.ROWS,
     *documents.ROWS,
+    *gateway.ROWS,
 ]

@@ -1,6 +1,8 @@
 //! An upstream that is a child process.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -20,6 +22,21 @@ pub(super) fn start(
     queue: UnboundedReceiver<Outgoing>,
     reports: Sender<Report>,
 ) -> Result<(), Fault> {
+    let mut spawned = spawn(program, arguments);
+    // On Windows, npx and its like are scripts, which are not found without their extension.
+    if cfg!(windows) && spawned.is_err() {
+        spawned = spawn(Path::new(program).with_extension("cmd").as_os_str(), arguments);
+    }
+    let unstarted = |cause: String| Fault::Start(format!("{}: {cause}", program.display()));
+    let mut child = spawned.map_err(|error| unstarted(error.to_string()))?;
+    let pipes = child.stdin.take().zip(child.stdout.take());
+    let (input, output) = pipes.ok_or_else(|| unstarted("it has no pipes".into()))?;
+    let family = Family { leader: child.id(), child };
+    tokio::spawn(supervise(family, input, output, queue, reports));
+    Ok(())
+}
+
+fn spawn(program: &OsStr, arguments: &[OsString]) -> io::Result<Child> {
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
     for (name, _) in std::env::vars_os() {
@@ -30,13 +47,7 @@ pub(super) fn start(
     // Launchers such as npx start the real server as a child of their own.
     #[cfg(unix)]
     command.process_group(0);
-    let unstarted = |cause: String| Fault::Start(format!("{}: {cause}", program.display()));
-    let mut child = command.spawn().map_err(|error| unstarted(error.to_string()))?;
-    let pipes = child.stdin.take().zip(child.stdout.take());
-    let (input, output) = pipes.ok_or_else(|| unstarted("it has no pipes".into()))?;
-    let family = Family { leader: child.id(), child };
-    tokio::spawn(supervise(family, input, output, queue, reports));
-    Ok(())
+    command.spawn()
 }
 
 async fn supervise(

@@ -4,8 +4,10 @@
 
 mod account;
 mod account_add;
+mod audit;
 mod call;
 mod doctor;
+mod gateway;
 mod install;
 mod mcp;
 mod read;
@@ -39,6 +41,10 @@ enum Command {
     Doctor,
     /// Serve the email connector on standard input and output, for an MCP host
     Mcp(mcp::Mcp),
+    /// Give another MCP server upload links and file references, in place of base64
+    Gateway(gateway::GatewayCommand),
+    /// Report how another MCP server takes files, from its tool list
+    Audit(audit::AuditCommand),
     /// Run one tool from a shell
     Call(call::Call),
     /// Print all that a model would read of a file
@@ -79,6 +85,8 @@ impl Command {
                 &mut std::io::stdout(),
             ),
             Self::Mcp(command) => command.run().await?,
+            Self::Gateway(command) => command.run().await?,
+            Self::Audit(command) => command.run().await?,
             Self::Call(command) => return command.run().await,
             Self::Read(command) => return command.run().await,
         }

@@ -8,6 +8,7 @@ mod referenced;
 mod refs;
 mod transfers;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -33,6 +34,8 @@ pub struct Connector {
     pub(crate) state: State,
     pub(crate) resolver: Resolver,
     pub(crate) transfers: Transfers,
+    /// Where the gateway keeps files.
+    staging_folder: PathBuf,
     last_sweep: Mutex<Option<Instant>>,
     /// The file behind the link that was used last, until the next sweep.
     last_download: Mutex<Option<(String, VerifiedFile)>>,
@@ -66,6 +69,7 @@ impl Connector {
         Ok(Arc::new_cyclic(|connector| Self {
             transfers: transfers(connector),
             resolver,
+            staging_folder: settings.home.join("staged"),
             last_sweep: Mutex::default(),
             last_download: Mutex::default(),
             accounts: settings

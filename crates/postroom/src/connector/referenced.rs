@@ -1,25 +1,34 @@
-//! A file in the mailbox, and the one way to its bytes.
+//! A file in the mailbox or from the gateway, and the one way to its bytes.
 
 use std::collections::BTreeMap;
 
-use postroom_files::{MediaType, Spool, VerifiedFile, harmless_name};
+use postroom_files::{
+    FolderStaging, HumanSize, MediaType, Spool, StagedFile, VerifiedFile, harmless_name,
+};
 use postroom_mail::Download;
 use postroom_mail::mime::Part;
 use postroom_read::{Error as ReadError, InnerFile, Source, one_line};
 use serde::{Deserialize, Serialize};
 
-use super::Named;
+use super::{Account, Named};
 use crate::Refusal;
 
-/// A part of a message, or a file inside such a part.
+/// A file, or a file inside it.
 #[derive(Clone)]
 pub(crate) struct Referenced {
-    pub(crate) message: Named,
-    pub(crate) part: Part,
+    pub(super) outer: Outer,
     pub(super) inner: Option<Inner>,
 }
 
-/// A file inside a part, at any depth.
+/// A file that stands by itself.
+#[derive(Clone)]
+pub(super) enum Outer {
+    Part(Named, Box<Part>),
+    /// A server behind the gateway returned it.
+    Staged(FolderStaging, StagedFile),
+}
+
+/// A file inside another, at any depth.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Inner {
     path: Vec<u32>,
@@ -29,7 +38,12 @@ pub(super) struct Inner {
 
 impl Referenced {
     pub(crate) fn new(message: Named, part: Part) -> Self {
-        Self { message, part, inner: None }
+        Self { outer: Outer::Part(message, Box::new(part)), inner: None }
+    }
+
+    /// The message that holds it, if it is in a mailbox.
+    pub(crate) fn message(&self) -> Option<&Named> {
+        if let Outer::Part(message, _) = &self.outer { Some(message) } else { None }
     }
 
     /// The file at `index` among those inside this one.
@@ -42,32 +56,45 @@ impl Referenced {
 
     /// Its name, with its folders if it is in an archive.
     pub(crate) fn name(&self) -> String {
-        self.inner.as_ref().map_or_else(|| self.part.file_name(), |inner| inner.name.clone())
+        match (&self.inner, &self.outer) {
+            (Some(inner), _) => inner.name.clone(),
+            (None, Outer::Part(_, part)) => part.file_name(),
+            (None, Outer::Staged(_, staged)) => staged.info.name.clone(),
+        }
     }
 
     /// Its type, as far as that is known without opening it.
     pub(crate) fn media_type(&self) -> String {
-        let Some(inner) = &self.inner else { return self.part.media_type.clone() };
-        let by_name = MediaType::from_name(&inner.name);
-        by_name.as_ref().map_or("application/octet-stream", MediaType::essence).to_owned()
+        let known = match (&self.inner, &self.outer) {
+            (Some(inner), _) => MediaType::from_name(&inner.name),
+            (None, Outer::Part(_, part)) => return part.media_type.clone(),
+            (None, Outer::Staged(_, staged)) => Some(staged.info.media_type.clone()),
+        };
+        known.as_ref().map_or("application/octet-stream", MediaType::essence).to_owned()
     }
 
     /// About how large it is, or 0 if the server does not say.
     pub(crate) fn size(&self) -> u64 {
-        self.inner.as_ref().map_or_else(|| self.part.size(), |inner| inner.size)
+        match (&self.inner, &self.outer) {
+            (Some(inner), _) => inner.size,
+            (None, Outer::Part(_, part)) => part.size(),
+            (None, Outer::Staged(_, staged)) => staged.info.size,
+        }
     }
 
     /// Whether it is a picture that the message's body shows.
     pub(crate) fn is_inline(&self) -> bool {
-        self.inner.is_none() && self.part.embedded
+        self.inner.is_none() && matches!(&self.outer, Outer::Part(_, part) if part.embedded)
     }
 
-    /// Names these bytes in this mailbox, and never any others.
+    /// Names these bytes in this place, and never any others.
     pub(crate) fn key(&self) -> String {
-        format!(
-            "{:?}",
-            (&self.message.account.key, &self.message.at, &self.part.section, self.path())
-        )
+        match &self.outer {
+            Outer::Part(message, part) => {
+                format!("{:?}", (&message.account.key, &message.at, &part.section, self.path()))
+            }
+            Outer::Staged(_, staged) => format!("{:?}", (&staged.location, self.path())),
+        }
     }
 
     /// Its bytes, unless there are more than `max_bytes`.
@@ -90,9 +117,8 @@ impl Referenced {
         max_bytes: u64,
     ) -> Vec<Result<VerifiedFile, Refusal>> {
         let mut batches = BTreeMap::<_, (_, Vec<_>)>::new();
-        for file in files.iter().filter(|file| file.inner.is_none()) {
-            let account = &file.message.account;
-            batches.entry(&account.key).or_insert((account, Vec::new())).1.push(file.as_download());
+        for (account, download) in files.iter().filter_map(Self::in_batch) {
+            batches.entry(&account.key).or_insert((account, Vec::new())).1.push(download);
         }
         let mut downloaded = BTreeMap::new();
         for (key, (account, parts)) in batches {
@@ -105,8 +131,7 @@ impl Referenced {
 
         let mut opened = Vec::new();
         for file in files {
-            let batch =
-                downloaded.get_mut(&file.message.account.key).filter(|_| file.inner.is_none());
+            let batch = file.in_batch().and_then(|(account, _)| downloaded.get_mut(&account.key));
             opened.push(match batch.and_then(Iterator::next) {
                 Some(downloaded) => downloaded.map_err(Refusal::from),
                 None => file.file(max_bytes).await,
@@ -123,16 +148,39 @@ impl Referenced {
     }
 
     async fn download(&self, max_bytes: u64) -> Result<VerifiedFile, Refusal> {
-        Ok(self.message.account.store.download_one(self.as_download(), max_bytes).await?)
+        match &self.outer {
+            Outer::Part(message, part) => Ok(message
+                .account
+                .store
+                .download_one(as_download(message, part), max_bytes)
+                .await?),
+            Outer::Staged(_, staged) if staged.info.size > max_bytes => {
+                let (size, cap) = (HumanSize(staged.info.size), HumanSize(max_bytes));
+                Err(Refusal::new(format!("the file has {size}, and the limit is {cap}.")))
+            }
+            Outer::Staged(staging, staged) => staging.get(staged).await.map_err(|error| {
+                Refusal::new(format!("{error}. Call the tool that returned it again."))
+            }),
+        }
     }
 
-    fn as_download(&self) -> Download {
-        Download { at: self.message.at.clone(), part: self.part.clone() }
+    /// How to fetch it together with others from its mailbox, if that can be done.
+    fn in_batch(&self) -> Option<(&Account, Download)> {
+        match (&self.outer, &self.inner) {
+            (Outer::Part(message, part), None) => {
+                Some((&message.account, as_download(message, part)))
+            }
+            _ => None,
+        }
     }
 
     fn path(&self) -> &[u32] {
         self.inner.as_ref().map_or(&[], |inner| &inner.path)
     }
+}
+
+fn as_download(message: &Named, part: &Part) -> Download {
+    Download { at: message.at.clone(), part: part.clone() }
 }
 
 const LONGEST_NAME: usize = 255;

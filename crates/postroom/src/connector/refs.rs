@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use postroom_files::{Handle, HandleKind};
+use postroom_files::{FolderStaging, Handle, HandleKind, StagedFile, VerifiedFile};
 use postroom_mail::mime::Part;
 use postroom_mail::{Locator, Role};
 use postroom_state::{FileRef, Lookup};
+use serde::{Deserialize, Serialize};
 
+use super::referenced::Outer;
 use super::{Connector, Named, Referenced};
 use crate::Refusal;
 
@@ -26,12 +28,41 @@ impl Offer {
     }
 }
 
+/// What the state holds of an [`Outer`] file, beside the id of its message.
+#[derive(Serialize, Deserialize)]
+enum Recorded {
+    Part(Box<Part>),
+    Staged(StagedFile),
+}
+
 impl Connector {
+    /// The gateway's private folder. Opening it removes what is too old to be named.
+    pub(crate) fn staging(&self) -> Result<FolderStaging, Refusal> {
+        FolderStaging::new(&self.staging_folder, MAX_STAGED_BYTES).map_err(|error| {
+            Refusal::new(format!("{} cannot be used: {error}.", self.staging_folder.display()))
+        })
+    }
+
+    /// Keeps a file that came through the gateway, under a new reference.
+    pub(crate) async fn stage(&self, file: &VerifiedFile) -> Result<Handle, Refusal> {
+        let staging = self.staging()?;
+        let location =
+            staging.put(file).await.map_err(|error| Refusal::new(format!("{error}.")))?;
+        let outer = Outer::Staged(staging, StagedFile { info: file.info().clone(), location });
+        let offer = Offer::of(Referenced { outer, inner: None });
+        self.record_offers(std::slice::from_ref(&offer)).await?;
+        Ok(offer.handle)
+    }
+
     pub(crate) async fn record_offers(&self, offers: &[Offer]) -> Result<(), Refusal> {
-        let record = |offer: &Offer| FileRef {
-            handle: offer.handle.to_string(),
-            holder: offer.file.message.id.to_string(),
-            detail: (offer.file.part.clone(), offer.file.inner.clone()),
+        let record = |Offer { handle, file }: &Offer| {
+            let (holder, outer) = match &file.outer {
+                Outer::Part(message, part) => {
+                    (message.id.to_string(), Recorded::Part(part.clone()))
+                }
+                Outer::Staged(_, staged) => (String::new(), Recorded::Staged(staged.clone())),
+            };
+            FileRef { handle: handle.to_string(), holder, detail: (outer, file.inner.clone()) }
         };
         Ok(self
             .state
@@ -49,16 +80,23 @@ impl Connector {
         }
         let handle = Handle::parse_as(HandleKind::File, handle.as_str())?;
         let fault = match self.state.file_ref(handle.as_str()).await? {
-            Lookup::Live(FileRef { holder, detail: (part, inner), .. }) => {
+            Lookup::Live(FileRef { detail: (Recorded::Staged(staged), inner), .. }) => {
+                return Ok(Referenced { outer: Outer::Staged(self.staging()?, staged), inner });
+            }
+            Lookup::Live(FileRef { holder, detail: (Recorded::Part(part), inner), .. }) => {
                 match self.message(&holder).await {
-                    Ok(message) => return Ok(Referenced { message, part, inner }),
+                    Ok(message) => {
+                        return Ok(Referenced { outer: Outer::Part(message, part), inner });
+                    }
                     Err(_) => "belongs to another mailbox",
                 }
             }
             Lookup::Expired => "has expired, as each does after an hour",
             Lookup::Unknown => "is unknown here: it is old, or from another mailbox",
         };
-        Err(Refusal::new(format!("{handle} {fault}. read_email on its message gives a fresh one.")))
+        Err(Refusal::new(format!(
+            "{handle} {fault}. read_email on its message, or the tool that gave it, gives a fresh one."
+        )))
     }
 
     /// Lets references follow messages that have moved, and gives the messages' new ids.
@@ -92,4 +130,5 @@ impl Connector {
     }
 }
 
+const MAX_STAGED_BYTES: u64 = 1 << 30;
 const LIFETIME: Duration = Duration::from_secs(60 * 60);

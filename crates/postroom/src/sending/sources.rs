@@ -189,7 +189,7 @@ impl Sources {
     /// Whether no file comes from anywhere but `message`.
     pub(super) fn all_from(&self, message: &Named) -> bool {
         self.items.iter().all(
-            |one| matches!(&one.origin, Origin::Mailbox(file) if file.message.id == message.id),
+            |one| matches!(&one.origin, Origin::Mailbox(file) if file.message().is_some_and(|holder| holder.id == message.id)),
         )
     }
 

@@ -40,7 +40,13 @@ impl Tool for ReadAttachment {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        let (connector, cursor) = (&*call.connector, given(&self.cursor));
+        self.read(&call.connector).await
+    }
+}
+
+impl ReadAttachment {
+    pub(super) async fn read(self, connector: &Connector) -> Result<Reply, Refusal> {
+        let cursor = given(&self.cursor);
         let mut place = match cursor {
             Some(cursor) => connector.resume(Self::NAME, cursor).await?,
             None => self.start()?,
@@ -86,9 +92,7 @@ impl Tool for ReadAttachment {
         }
         Ok(Reply { images: page.images, ..text.into() })
     }
-}
 
-impl ReadAttachment {
     fn start(&self) -> Result<Place, Refusal> {
         let mut files = Vec::new();
         for typed in batch::split(self.refs.as_deref().unwrap_or_default(), "refs", MOST_REFS)? {
@@ -123,8 +127,12 @@ impl Opened {
         let file = connector.referenced(&handle).await?;
         let reading = Reading::cached(file.key(), options, resumed, file.source()).await?;
         if let Some(contacts) = reading.planted() {
-            let message = file.message.account.store.summary(&file.message.at).await?;
-            sending::plant(connector, &handle, contacts.clone(), Some(&message.headers)).await?;
+            let summary = match file.message() {
+                Some(message) => Some(message.account.store.summary(&message.at).await?),
+                None => None,
+            };
+            let headers = summary.as_ref().map(|summary| &summary.headers);
+            sending::plant(connector, &handle, contacts.clone(), headers).await?;
         }
         Ok(Self { handle, file, reading, position })
     }

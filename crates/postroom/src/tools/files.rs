@@ -68,7 +68,12 @@ impl Tool for CreateDownloadLink {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        let connector = &call.connector;
+        self.create(&call.connector).await
+    }
+}
+
+impl CreateDownloadLink {
+    pub(super) async fn create(self, connector: &Connector) -> Result<Reply, Refusal> {
         let (files, failures) = look_up(connector, &self.refs).await?;
         let (mut lines, mut last) = (String::new(), None);
         for (_, file) in files {

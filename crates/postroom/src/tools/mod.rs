@@ -11,6 +11,7 @@ mod drafts;
 mod files;
 mod folders;
 mod lines;
+mod openers;
 mod organise;
 mod query;
 mod read;
