@@ -13,7 +13,7 @@ STRING = {"type": "string"}
 
 def tool(name: str, /, required: Sequence[str] = (), **properties: object) -> Message:
     """A tool's listing."""
-    schema = {"type": "object", "properties": properties, "required": required}
+    schema = {"type": "object", "properties": properties, "required": list(required)}
     return {"name": name, "description": f"About {name}.", "inputSchema": schema}
 
 

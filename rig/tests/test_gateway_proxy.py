@@ -113,6 +113,7 @@ def test_the_child_has_no_secrets_and_ends_too(binary: Path, tmp_path: Path, end
         gateway.hear()
         if ending == "signal":
             gateway.process.terminate()
+            gateway.process.wait(10)
         assert gateway.close() == 0
     status = Path(f"/proc/{child['pid']}/status")
     time.sleep(0.5)

@@ -148,7 +148,7 @@ def test_http_in_each_revision(binary: Path, tmp_path: Path, revision: str) -> N
             expected = f"Zürich {hashlib.sha256(data).hexdigest()} hush"
             assert result["result"]["content"][0]["text"] == expected
             assert gateway.heard[-2]["method"] == "notifications/progress"
-            assert "HTTP 413" in gateway.refusal("store", region="a " * 2_200_000)
+            assert "HTTP 413" in gateway.refusal("store", region="a", note="a " * 2_200_000)
 
         assert "did not run" in gateway.refusal("store", region="a", content_base64="")
         with listening(server, port, tmp_path, {}):

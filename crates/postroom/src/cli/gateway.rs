@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use postroom_gateway::{Gateway, Messages, Rules, Upstream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::time::timeout;
 use url::Url;
 
 use crate::Connector;
@@ -51,15 +52,23 @@ impl GatewayCommand {
 
         let (input, output) = rmcp::transport::io::stdio_pipes();
         let mut writing = tokio::spawn(write(messages, output));
-        let (outcome, grace) = tokio::select! {
-            read = read(input, &gateway) => (read, LAST_ANSWERS),
-            stopped = told_to_stop() => (stopped, Duration::ZERO),
-            ended = &mut writing => bail!(ended?),
+        let serving = async {
+            let outcome = tokio::select! {
+                read = read(input, &gateway) => read,
+                ended = &mut writing => bail!(ended?),
+            };
+            gateway.close(LAST_ANSWERS).await;
+            // A host that has stopped reading must not keep the gateway alive.
+            timeout(LAST_ANSWERS, &mut writing).await.ok();
+            outcome
         };
-        gateway.close(grace).await;
-        // A host that has stopped reading must not keep the gateway alive.
-        tokio::time::timeout(LAST_ANSWERS, writing).await.ok();
-        outcome
+        tokio::select! {
+            served = serving => return served,
+            stopped = told_to_stop() => stopped?,
+        }
+        gateway.close(Duration::ZERO).await;
+        timeout(BEFORE_BEING_KILLED, writing).await.ok();
+        Ok(())
     }
 }
 
@@ -161,4 +170,6 @@ fn quoted(word: &str) -> String {
 
 /// How long open requests may take once the client's input has ended.
 const LAST_ANSWERS: Duration = Duration::from_secs(3);
+/// Hosts follow SIGTERM with SIGKILL two seconds later, which would leave the upstream behind.
+const BEFORE_BEING_KILLED: Duration = Duration::from_millis(1500);
 const LONGEST_LINE: u64 = 128 << 20;
