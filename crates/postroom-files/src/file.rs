@@ -4,12 +4,14 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::{Bound, Range, RangeBounds};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 use tokio::task::spawn_blocking;
 
 use crate::{HumanSize, MediaType, Sha256, harmless_name};
@@ -23,11 +25,22 @@ pub struct VerifiedFile {
     info: FileInfo,
     by_content: Option<MediaType>,
     file: Arc<File>,
+    path: Option<Arc<TempPath>>,
 }
 
 impl VerifiedFile {
-    pub(crate) fn new(info: FileInfo, by_content: Option<MediaType>, file: Arc<File>) -> Self {
-        Self { info, by_content, file }
+    pub(crate) fn new(
+        info: FileInfo,
+        by_content: Option<MediaType>,
+        file: Arc<File>,
+        path: Option<TempPath>,
+    ) -> Self {
+        Self { info, by_content, file, path: path.map(Arc::new) }
+    }
+
+    /// Where it is, if its spool was [named](crate::Spool::named).
+    pub(crate) fn path(&self) -> Option<&Path> {
+        Some(self.path.as_deref()?)
     }
 
     /// Name, type, size and digest together.

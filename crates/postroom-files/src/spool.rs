@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, TryStreamExt};
 use ring::digest::{Context, SHA256};
+use tempfile::{NamedTempFile, TempPath};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::file::{CHUNK_BYTES, stream_of};
@@ -27,6 +28,7 @@ use crate::{FileInfo, HumanSize, MediaType, Sha256, VerifiedFile, harmless_name}
 /// ```
 pub struct Spool {
     file: Arc<File>,
+    path: Option<TempPath>,
     max_bytes: u64,
     size: u64,
     hash: Context,
@@ -39,15 +41,26 @@ pub struct Spool {
 impl Spool {
     /// An empty spool that takes up to `max_bytes`.
     pub fn new(max_bytes: u64) -> Result<Self, SpoolError> {
-        Ok(Self {
-            file: Arc::new(tempfile::tempfile()?),
+        Ok(Self::on(tempfile::tempfile()?, None, max_bytes))
+    }
+
+    /// One whose file has a name, and can therefore be kept without a copy.
+    pub(crate) fn named(file: NamedTempFile, max_bytes: u64) -> Self {
+        let (file, path) = file.into_parts();
+        Self::on(file, Some(path), max_bytes)
+    }
+
+    fn on(file: File, path: Option<TempPath>, max_bytes: u64) -> Self {
+        Self {
+            file: Arc::new(file),
+            path,
             max_bytes,
             size: 0,
             hash: Context::new(&SHA256),
             start: Vec::new(),
             buffer: Vec::new(),
             writing: None,
-        })
+        }
     }
 
     /// Spools bytes that are already in memory. See [`Spool::finish`] for the other arguments.
@@ -128,7 +141,7 @@ impl Spool {
         let media_type = MediaType::detect(&name, declared_type, &self.start);
         let sha256 = Sha256::from_ring(self.hash.finish());
         let info = FileInfo { name, media_type, size: self.size, sha256 };
-        Ok(VerifiedFile::new(info, MediaType::from_content(&self.start), self.file))
+        Ok(VerifiedFile::new(info, MediaType::from_content(&self.start), self.file, self.path))
     }
 
     fn check_cap(&self) -> Result<(), SpoolError> {

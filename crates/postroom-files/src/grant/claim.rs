@@ -12,8 +12,8 @@ use tokio::time::{sleep, timeout};
 
 use super::secret;
 use crate::{
-    FileInfo, Grant, Handle, HookError, HumanSize, Sha256, Spool, SpoolError, StagedFile,
-    StoreError, Transfers,
+    FileInfo, Grant, Handle, HookError, HumanSize, Sha256, SpoolError, StagedFile, StoreError,
+    Transfers,
 };
 
 /// Proof that this transfer, and no other, holds a grant's ticket.
@@ -186,7 +186,7 @@ async fn stage(
         SpoolError::TooLarge { max_bytes } => Refusal::TooLarge(max_bytes),
         SpoolError::Io(error) => Refusal::Hook(error.into()),
     };
-    let mut spool = Spool::new(room).map_err(refusal)?;
+    let mut spool = transfers.staging.spool(room).map_err(refusal)?;
     while let Some(chunk) = timeout(transfers.stall_limit, body.try_next())
         .await
         .map_err(|_| Refusal::Stalled)?

@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;
 
-use crate::{Grant, HookError, HumanSize, Spool, StagedFile, Staging, VerifiedFile, random};
+use crate::{
+    Grant, HookError, HumanSize, Spool, SpoolError, StagedFile, Staging, VerifiedFile, random,
+};
 
 /// Keeps files in a folder that only this user can read, up to a total size.
 ///
@@ -48,22 +51,32 @@ impl FolderStaging {
     fn write(&self, file: &VerifiedFile) -> Result<String, HookError> {
         let lock = File::create(self.folder.join("lock"))?;
         lock.lock()?;
-        if self.sweep()?.saturating_add(file.size()) > self.max_total_bytes {
+        let spooled_here = file.path().filter(|path| path.parent() == Some(&self.folder));
+        let more = if spooled_here.is_some() { 0 } else { file.size() };
+        if self.sweep()?.saturating_add(more) > self.max_total_bytes {
             return Err(HookError::Full(format!(
                 "the {} set aside for waiting files is full; use them or let them expire",
                 HumanSize(self.max_total_bytes)
             )));
         }
+        // Some file systems have no hard links.
+        let location = format!("{}{SUFFIX}", hex::encode(random::bytes::<16>()));
+        if spooled_here.is_some_and(|path| fs::hard_link(path, self.folder.join(&location)).is_ok())
+        {
+            return Ok(location);
+        }
         // Taking the full length now reserves the room, so the copy can run without the lock.
-        let mut copy = tempfile::Builder::new()
-            .prefix(&hex::encode(random::bytes::<8>()))
-            .suffix(SUFFIX)
-            .tempfile_in(&self.folder)?;
+        let mut copy = self.new_file()?;
         copy.as_file().set_len(file.size())?;
         drop(lock);
         file.copy_to(copy.as_file_mut())?;
         let (_, path) = copy.keep().map_err(io::Error::from)?;
         Ok(path.file_name().unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    fn new_file(&self) -> io::Result<NamedTempFile> {
+        let prefix = hex::encode(random::bytes::<8>());
+        tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).tempfile_in(&self.folder)
     }
 
     /// Removes old files, and adds up the rest. Files of other programs are left alone.
@@ -91,6 +104,10 @@ impl FolderStaging {
 
 #[async_trait]
 impl Staging for FolderStaging {
+    fn spool(&self, max_bytes: u64) -> Result<Spool, SpoolError> {
+        Ok(Spool::named(self.new_file()?, max_bytes))
+    }
+
     async fn stage(&self, _: &Grant, file: &VerifiedFile) -> Result<String, HookError> {
         self.put(file).await
     }

@@ -4,11 +4,16 @@ use std::io;
 
 use async_trait::async_trait;
 
-use crate::{DownloadRecord, Grant, SpoolError, StagedFile, VerifiedFile};
+use crate::{DownloadRecord, Grant, Spool, SpoolError, StagedFile, VerifiedFile};
 
 /// Where uploaded files wait, and the place for an application's own checks on them.
 #[async_trait]
 pub trait Staging: Send + Sync {
+    /// Where a file is collected while it arrives. Default: the system's temporary folder.
+    fn spool(&self, max_bytes: u64) -> Result<Spool, SpoolError> {
+        Spool::new(max_bytes)
+    }
+
     /// Keeps a file that has arrived whole and within its terms, and says where, in any form.
     ///
     /// On an error the uploader sees its message, and the ticket works again.
