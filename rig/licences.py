@@ -1,4 +1,4 @@
-"""Fails unless every crate that postroom is built from can be used under a permissive licence."""
+"""Fails unless each crate that postroom is built from is permissive, or a named exception."""
 
 import re
 import subprocess
@@ -22,6 +22,8 @@ PERMISSIVE = {
     "Zlib",
     "bzip2-1.0.6",
 }
+# The HTML sanitiser, ammonia, needs these. Their terms reach only their own files, used unchanged.
+EXCEPTIONS = {("cssparser", "MPL-2.0"), ("dtoa-short", "MPL-2.0")}
 
 
 def is_permissive(expression: str) -> bool:
@@ -42,10 +44,14 @@ def main() -> int:
     tree += ["--edges=normal,build", "--prefix=none", "--format={p}|{l}|"]
     lines = subprocess.run(tree, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
     crates = dict(line.split("|")[:2] for line in lines if line)
-    refused = [crate for crate, licence in crates.items() if not is_permissive(licence)]
+    refused = [
+        crate
+        for crate, licence in crates.items()
+        if not is_permissive(licence) and (crate.split()[0], licence) not in EXCEPTIONS
+    ]
     for crate in sorted(refused):
         print(f"{crate}: {crates[crate] or 'no licence is stated'}")
-    print(f"{len(crates) - len(refused)} of {len(crates)} crates have a permissive licence.")
+    print(f"{len(crates) - len(refused)} of {len(crates)} crates have an accepted licence.")
     return 1 if refused else 0
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 
 from mcp import Client, StdioServerParameters
@@ -40,13 +40,17 @@ class Assistant:
         return await self.call("read_email", ids=[message])
 
 
-@asynccontextmanager
-async def connect(
+def connect(
     binary: Path, user: User, mode: str = "auto", settings: Mapping[str, str] | None = None
-) -> AsyncIterator[Assistant]:
-    """Start postroom on a user's mailbox. `mode` is how the client picks a protocol revision."""
+) -> AbstractAsyncContextManager[Assistant]:
+    """Start postroom with a user's mailbox in its environment."""
     environment = {**user.environment(), "HOME": str(user.home), **(settings or {})}
-    server = StdioServerParameters(command=str(binary), args=["mcp"], env=environment)
+    return launch(StdioServerParameters(command=str(binary), args=["mcp"], env=environment), mode)
+
+
+@asynccontextmanager
+async def launch(server: StdioServerParameters, mode: str = "auto") -> AsyncIterator[Assistant]:
+    """Start a server. `mode` is how the client picks a protocol revision."""
     async with Client(server, mode=mode, read_timeout_seconds=120) as client:
         yield Assistant(client)
 
