@@ -98,6 +98,17 @@ def test_the_everything_server_message_for_message(binary: Path, tmp_path: Path)
     assert settled(through) == settled(direct)
 
 
+def test_progress_keeps_a_long_call_alive(binary: Path, tmp_path: Path) -> None:
+    with Talk([binary, "gateway", "--timeout", "5", "--", EVERYTHING], tmp_path).greet() as gateway:
+        response = gateway.request(
+            "tools/call",
+            name="trigger-long-running-operation",
+            arguments={"duration": 7, "steps": 7},
+            _meta={"progressToken": 1},
+        )
+    assert "completed" in response["result"]["content"][0]["text"]
+
+
 @pytest.mark.parametrize("revision", ["2024-11-05", "2025-11-25"])
 def test_the_filesystem_server_message_for_message(
     binary: Path, tmp_path: Path, revision: str
@@ -150,7 +161,16 @@ def test_http_in_each_revision(binary: Path, tmp_path: Path, revision: str) -> N
             assert gateway.heard[-2]["method"] == "notifications/progress"
             assert "HTTP 413" in gateway.refusal("store", region="a", note="a " * 2_200_000)
 
-        assert "did not run" in gateway.refusal("store", region="a", content_base64="")
+            stuck = gateway.begin("tools/call", name="linger", arguments={}, _meta=meta)
+            gateway.hear()
+            gateway.send({"method": "notifications/cancelled", "params": {"requestId": stuck}})
+            assert gateway.call("await_cancellation") == "cancelled"
+            if revision != STATELESS:
+                gateway.begin("tools/call", name="announce", arguments={})
+                methods = {gateway.hear().get("method") for _ in range(2)}
+                assert "notifications/tools/list_changed" in methods
+
+        assert "cannot be reached" in gateway.refusal("store", region="a", content_base64="")
         with listening(server, port, tmp_path, {}):
             assert "hush" in gateway.call("store", region="a", content_base64="")
 

@@ -75,6 +75,9 @@ impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (tools, found) = (self.tools, self.arguments.len());
         writeln!(f, "Tools: {tools}. Arguments that make the model type a file: {found}.")?;
+        for tool in &self.upload_tools {
+            writeln!(f, "By its name, {} hands out upload addresses.", tool.escape_debug())?;
+        }
         for finding in &self.arguments {
             write!(f, "\n{finding}")?;
         }
@@ -96,10 +99,11 @@ impl fmt::Display for Finding {
         // A server's own words must not steer the terminal.
         writeln!(f, "{}: {}", self.tool.escape_debug(), self.argument.escape_debug())?;
         let encoding = self.encoding.map(|encoding| encoding.to_string());
+        let millions = f64::from(self.tokens_per_megabyte) / 1e6;
         let unknown = "cannot tell; its description speaks of base64";
         let rows: [(&str, &dyn fmt::Display); 8] = [
             ("encoding", &encoding.as_deref().unwrap_or(unknown)),
-            ("1 MB costs", &format!("about {} thousand tokens", self.tokens_per_megabyte / 1000)),
+            ("1 MB costs", &format!("about {millions} million tokens")),
             ("reference route", &self.reference),
             ("URL route", &self.url),
             ("upload route", &self.upload),
@@ -150,6 +154,7 @@ fn findings(tool: &Tool, upload_tools: &[String]) -> Vec<Finding> {
         property.text("description").to_ascii_lowercase().contains("base64")
             && ["string", "array", "object"].iter().any(|kind| property.may_be(kind))
             && property.keyword("enum").is_none()
+            && !["id", "url", "path"].iter().any(|ending| property.word().ends_with(ending))
             && !is_covered(&property.path)
             && !is_beside_a_field(tool, &property.path)
     });

@@ -51,7 +51,7 @@ impl Host for GatewayHost {
     }
 
     async fn sweep(&self) {
-        self.connector.state.sweep().await.ok();
+        self.connector.sweep().await;
         self.connector.staging().ok();
     }
 

@@ -29,7 +29,9 @@ impl Site {
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 // A fetch is dropped halfway when another source of its message fails.
-                let Ok(mut client) = Stack::dovecot().acceptor().accept(client).await else { continue };
+                let Ok(mut client) = Stack::dovecot().acceptor().accept(client).await else {
+                    continue;
+                };
                 let Ok(1..) = client.read(&mut [0; 4096]).await else { continue };
                 requests.fetch_add(1, Ordering::SeqCst);
                 let answer = format!(
