@@ -26,7 +26,7 @@ pub trait Password: Send + Sync {
 
 #[async_trait]
 impl Password for String {
-    async fn for_server(&self, _: &str) -> std::result::Result<String, String> {
+    async fn for_server(&self, _: &str) -> std::result::Result<Self, Self> {
         Ok(self.clone())
     }
 }

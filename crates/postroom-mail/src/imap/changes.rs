@@ -129,6 +129,9 @@ impl Session {
             return Err(Error::NoFolder(folder.to_owned()));
         }
         answer.check("store the message")?;
+        if self.selected.as_ref().is_none_or(|open| open.folder != folder) {
+            self.sizes.entry(folder.to_owned()).and_modify(|size| *size += 1);
+        }
         Ok(answer.status.code("APPENDUID").and_then(|code| {
             let (validity, uid) = code.split_once(' ')?;
             Some(Locator {

@@ -174,7 +174,11 @@ impl Connection {
     async fn begin(&mut self, envelope: &Envelope, message: &Outgoing) -> Result<()> {
         let mut commands = vec![self.mail_command(envelope, message)?];
         commands.extend(envelope.to.iter().map(|to| format!("RCPT TO:<{}>", to.email())));
-        let at_once = if self.extensions.contains_key("PIPELINING") { commands.len() } else { 1 };
+        let pipelining = self.extensions.contains_key("PIPELINING");
+        // With several recipients, DATA must wait: the server would take it if only one stood.
+        let data_at_once = pipelining && envelope.to.len() == 1;
+        commands.extend(data_at_once.then(|| "DATA".to_owned()));
+        let at_once = if pipelining { commands.len() } else { 1 };
 
         let mut replies = Vec::new();
         for group in commands.chunks(at_once) {
@@ -196,7 +200,11 @@ impl Connection {
         if !refused.is_empty() {
             return Err(Error::Recipients(refused));
         }
-        self.ask("DATA").await?.expect(354, "take the message").map(drop)
+        let go_ahead = match replies.pop().filter(|_| data_at_once) {
+            Some(reply) => reply,
+            None => self.ask("DATA").await?,
+        };
+        go_ahead.expect(354, "take the message").map(drop)
     }
 
     fn mail_command(&self, envelope: &Envelope, message: &Outgoing) -> Result<String> {

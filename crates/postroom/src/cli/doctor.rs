@@ -56,12 +56,13 @@ struct Report {
 
 impl Report {
     fn line(&mut self, check: &str, outcome: Result<String>) -> bool {
-        match &outcome {
+        let passed = outcome.is_ok();
+        match outcome {
             Ok(detail) => println!("ok    {check}: {detail}"),
             Err(error) => println!("FAIL  {check}: {error:#}"),
         }
-        self.failed |= outcome.is_err();
-        outcome.is_ok()
+        self.failed |= !passed;
+        passed
     }
 
     async fn account(&mut self, account: &Account, policy: &Policy) {

@@ -167,7 +167,7 @@ fn hook_error(error: MailError) -> HookError {
         MailError::Gone | MailError::Stale => {
             HookError::Gone("the draft that held it has left Drafts. Upload it again".into())
         }
-        _ => HookError::Failed(error.to_string()),
+        other => HookError::Failed(other.to_string()),
     }
 }
 

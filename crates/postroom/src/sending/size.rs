@@ -25,7 +25,11 @@ pub(super) fn check_cap(loads: &[Load], cap: u64, exact: bool) -> Result<(), Ove
         return Ok(());
     }
     let total = if exact { figure(total) } else { format!("about {}", HumanSize(total)) };
-    Err(propose(format!("its files come to {total}, and the limit is {}", figure(cap)), loads, cap))
+    Err(propose(
+        &format!("its files come to {total}, and the limit is {}", figure(cap)),
+        loads,
+        cap,
+    ))
 }
 
 /// Checks an encoded message of `size` bytes against the server's SIZE.
@@ -41,7 +45,7 @@ pub(super) fn check_server(
     let around = size.saturating_sub(loads.iter().map(|load| base64_size(load.bytes)).sum());
     let room = (limit.saturating_sub(around) / 78 * 57).min(cap);
     Err(propose(
-        format!(
+        &format!(
             "encoded, it is {}, and the mail server takes {} at most",
             figure(size),
             figure(limit)
@@ -52,7 +56,7 @@ pub(super) fn check_server(
 }
 
 /// First fit, largest first.
-fn propose(cause: String, loads: &[Load], room: u64) -> Oversize {
+fn propose(cause: &str, loads: &[Load], room: u64) -> Oversize {
     let mut largest_first: Vec<_> = loads.iter().collect();
     largest_first.sort_by_key(|load| std::cmp::Reverse(load.bytes));
     if let Some(load) = largest_first.first().filter(|load| load.bytes > room) {

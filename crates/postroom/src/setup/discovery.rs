@@ -160,8 +160,8 @@ impl Lookups for Network {
     }
 
     async fn records(&self, name: &str, kind: RecordType) -> Vec<(String, u16)> {
-        let Ok(resolver) =
-            hickory_resolver::Resolver::builder_tokio().and_then(|builder| builder.build())
+        let Ok(resolver) = hickory_resolver::Resolver::builder_tokio()
+            .and_then(hickory_resolver::ResolverBuilder::build)
         else {
             return Vec::new();
         };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObjectProp, CstRootNode};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use toml_edit::{DocumentMut, Item, Table};
@@ -115,7 +115,7 @@ impl Host {
             match (entry.get(field), value) {
                 (Some(property), Some(value)) => property.set_value(syntax_of(value)),
                 (None, Some(value)) => drop(entry.append(field, syntax_of(value))),
-                (property, None) => property.into_iter().for_each(|property| property.remove()),
+                (property, None) => property.into_iter().for_each(CstObjectProp::remove),
             }
         }
         Ok(root.to_string())

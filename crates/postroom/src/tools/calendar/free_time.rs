@@ -1,7 +1,7 @@
 //! `find_free_time`.
 
 use chrono::{TimeDelta, Utc};
-use postroom_calendar::{Span, Zone, free_spans};
+use postroom_calendar::{Occurrence, Span, Zone, free_spans};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -49,7 +49,7 @@ impl Tool for FindFreeTime {
             }
         };
         let shortest = TimeDelta::minutes(minutes.into());
-        let free = free_spans(&windows, busy.map(|it| it.span()).collect(), shortest);
+        let free = free_spans(&windows, busy.map(Occurrence::span).collect(), shortest);
 
         let mut text =
             format!("{} gap(s) of {minutes} minutes or more{hours}, in {zone}.\n", free.len());

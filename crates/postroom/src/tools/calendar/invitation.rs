@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use postroom_calendar::{Calendars, Document, Event, Method, Zone};
+use postroom_calendar::{Calendars, Document, Event, Method, Occurrence, Zone};
 use postroom_mail::Message;
 use postroom_read::one_line;
 
@@ -87,7 +87,7 @@ impl Invitation {
         let first = event.start.instant();
         let from = if event.recurrence().is_some() { first.max(Utc::now()) } else { first };
         let proposed = document.occurrences(&(from..from + TimeDelta::weeks(4)))?;
-        let proposed: Vec<_> = proposed.iter().map(|occurrence| occurrence.span()).collect();
+        let proposed: Vec<_> = proposed.iter().map(Occurrence::span).collect();
         let Some(end) = proposed.iter().map(|span| span.end).max() else { return Ok(()) };
 
         let mut clashes =

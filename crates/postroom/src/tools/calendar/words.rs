@@ -58,7 +58,7 @@ pub(super) fn people(event: &Event) -> String {
 }
 
 pub(super) fn labelled<const N: usize>(fields: [(&str, String); N]) -> String {
-    let present = fields.iter().filter(|(_, value)| !value.is_empty());
+    let present = fields.into_iter().filter(|(_, value)| !value.is_empty());
     present.map(|(label, value)| format!("{label}: {value}\n")).collect()
 }
 
