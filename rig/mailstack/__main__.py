@@ -41,6 +41,8 @@ class Control(socketserver.ThreadingTCPServer):
                 user = self._stack.user()
                 self._users[user.address] = user
                 return [user.address, user.password, str(user.home)], []
+            case "database":
+                return self._stack.postgres().database(), []
             case "parse":
                 parsed = parse(blobs[0])
                 files = [{**vars(file), "data": [], "sha256": file.sha256} for file in parsed.files]

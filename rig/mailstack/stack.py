@@ -14,6 +14,7 @@ from mailstack.dav import Dav, Radicale
 from mailstack.dovecot import BareDovecot, Dovecot
 from mailstack.imap import connect
 from mailstack.oauth import OAuthDovecot
+from mailstack.postgres import Postgres
 from mailstack.sandbox import DOMAIN, Sandbox
 from mailstack.servers import Ports, Servers
 from mailstack.user import User
@@ -35,6 +36,8 @@ class Stack:
         self._numbers = itertools.count(1)
         self._radicales: dict[bool, Radicale] = {}
         self._dav_lock = threading.Lock()
+        self._postgres: Postgres | None = None
+        self._postgres_lock = threading.Lock()
         self.root = self._sandbox.root
         write_certificates(self.root)
         self.ca_file = self.root / "ca.pem"
@@ -59,6 +62,12 @@ class Stack:
                 started = Radicale(self._sandbox, claims_to_schedule=claims_to_schedule)
                 self._radicales[claims_to_schedule] = started
             return self._radicales[claims_to_schedule].admit(user.address, user.password)
+
+    def postgres(self) -> Postgres:
+        """A PostgreSQL, which starts on first use."""
+        with self._postgres_lock:
+            self._postgres = self._postgres or Postgres(self._sandbox)
+            return self._postgres
 
     def __enter__(self) -> Self:
         return self

@@ -1,14 +1,19 @@
 """The binary and the mail servers, each made once for all tests."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import Browser, sync_playwright
 
 from fixtures.binary import build
+from fixtures.hosted import Service
 from mailstack.stack import Stack
+
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -34,3 +39,16 @@ def stacks() -> Iterator[Callable[[str], Stack]]:
 @pytest.fixture
 def stack(stacks: Callable[[str], Stack]) -> Stack:
     return stacks("dovecot")
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=path, args=QUIET_CHROMIUM)
+
+
+@pytest.fixture
+def service(binary: Path, stack: Stack) -> Iterator[Service]:
+    with ExitStack() as cleanup:
+        yield Service(binary, stack, cleanup)

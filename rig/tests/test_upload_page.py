@@ -7,7 +7,6 @@ import hashlib
 import os
 import random
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -15,12 +14,11 @@ from itertools import takewhile
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import Browser, FilePayload, Locator, Page, expect, sync_playwright
+from playwright.sync_api import Browser, FilePayload, Locator, Page, expect
 
 from fixtures.binary import build
 
 MEGABYTE = 1 << 20
-QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 class Link:
@@ -57,13 +55,6 @@ def links(example: Path) -> Iterator[Links]:
             return Link(cleanup.enter_context(process))
 
         yield start
-
-
-@pytest.fixture(scope="module")
-def browser() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium")
-        yield playwright.chromium.launch(executable_path=path, args=QUIET_CHROMIUM)
 
 
 @pytest.fixture

@@ -62,10 +62,11 @@ pub use grant::{
     UploadLink, UploadStatus,
 };
 pub use handle::{Handle, HandleError, HandleKind};
-pub use http::{STYLE_SHEET, inline_source};
+pub use http::{STYLE_SHEET, inline_source, upload_app};
 pub use integrity::{ContentError, Proof, decode_content};
 pub use media_type::MediaType;
 pub use name::harmless_name;
+pub use random::bytes as random_bytes;
 pub use size::HumanSize;
 pub use source::{
     AllowedFolders, Attachment, AttachmentError, PathError, References, Resolved, Resolver, Source,

@@ -65,3 +65,49 @@ CREATE TABLE downloads (
     expires BIGINT NOT NULL
 );
 CREATE INDEX downloads_by_expiry ON downloads (expires);
+
+-- People who brought their own mailbox to a hosted service. `sealed` is its login, encrypted.
+CREATE TABLE guests (
+    owner TEXT NOT NULL PRIMARY KEY,
+    sealed TEXT NOT NULL
+);
+
+-- What a user lets one app do. Its tokens work only while this row is there.
+CREATE TABLE consents (
+    id TEXT NOT NULL PRIMARY KEY,
+    owner TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    family TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    expires BIGINT NOT NULL
+);
+CREATE INDEX consents_by_owner ON consents (owner);
+CREATE INDEX consents_by_family ON consents (family);
+
+-- Tokens, codes, sessions and registered apps, by the digest of what is presented.
+CREATE TABLE credentials (
+    digest TEXT NOT NULL PRIMARY KEY,
+    owner TEXT NOT NULL,
+    record TEXT NOT NULL,
+    expires BIGINT NOT NULL
+);
+CREATE INDEX credentials_by_owner ON credentials (owner);
+CREATE INDEX credentials_by_expiry ON credentials (expires);
+
+-- The counts behind rate limits.
+CREATE TABLE attempts (
+    subject TEXT NOT NULL PRIMARY KEY,
+    count BIGINT NOT NULL,
+    expires BIGINT NOT NULL
+);
+
+-- Each send, deletion and download on a hosted service, for its user to read.
+CREATE TABLE deeds (
+    owner TEXT NOT NULL,
+    id TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
+    PRIMARY KEY (owner, id)
+);
+CREATE INDEX deeds_by_expiry ON deeds (expires);

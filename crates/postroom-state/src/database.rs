@@ -132,12 +132,16 @@ async fn migrate(pool: &AnyPool, begin_alone: &'static str) -> Result<(), Error>
 }
 
 /// A released migration is never edited: add the next one.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
 
 const SWEEPS: &[&str] = &[
     "DELETE FROM file_refs WHERE expires < $1",
     "DELETE FROM memos WHERE expires < $1",
     "DELETE FROM sends WHERE expires < $1",
+    "DELETE FROM consents WHERE expires < $1",
+    "DELETE FROM credentials WHERE expires < $1",
+    "DELETE FROM attempts WHERE expires < $1",
+    "DELETE FROM deeds WHERE expires < $1",
 ];
 
 /// An expired row stays a day, so that its handle is reported as expired and not as unknown.

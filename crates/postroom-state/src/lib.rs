@@ -4,21 +4,26 @@
 //! happens once, a ticket is claimed once) is a single statement, so none needs a lock of ours.
 //! Mail bodies and files are never stored here.
 
+mod consents;
+mod credentials;
 mod database;
 mod file_refs;
 mod folders;
 mod grants;
 mod memos;
 mod sends;
+mod users;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use consents::Consent;
 pub use database::Location;
 pub use file_refs::{FileRef, Lookup};
 pub use folders::FolderRecord;
 pub use memos::Memo;
 pub use sends::{EarlierSend, SendStatus};
+pub use users::Deed;
 
 use database::Database;
 
@@ -50,6 +55,11 @@ impl State {
     /// Opens and migrates the database now, so that the first query need not wait for it.
     pub async fn open(&self) -> Result<(), Error> {
         self.pool().await.map(drop)
+    }
+
+    /// Whether the database answers now.
+    pub async fn ping(&self) -> Result<(), Error> {
+        Ok(sqlx::query("SELECT 1").execute(self.pool().await?).await.map(drop)?)
     }
 
     async fn pool(&self) -> Result<&sqlx::AnyPool, Error> {

@@ -74,6 +74,11 @@ impl Stack {
         User { address, password, home, stack: self }
     }
 
+    /// The address of a new, empty PostgreSQL database.
+    pub fn database(&self) -> String {
+        self.ask(json!({"do": "database"}), &[]).0
+    }
+
     /// IMAP over implicit TLS.
     pub fn imaps(&'static self) -> Endpoint {
         Endpoint { protocol: Protocol::Imap, starttls: false, port: self.imaps, stack: self }

@@ -7,7 +7,7 @@ use postroom_files::{Handle, Transfers, VerifiedFile};
 use postroom_gateway::{Host, Origin};
 use serde_json::{Map, Value, json};
 
-use crate::connector::Referenced;
+use crate::connector::{MailFiles, Referenced};
 use crate::{Connector, Refusal, mcp};
 
 /// Works with or without a mailbox.
@@ -19,9 +19,14 @@ pub(crate) struct GatewayHost {
 
 impl GatewayHost {
     pub(crate) fn new(connector: Arc<Connector>) -> Self {
-        let staging = connector.staging();
-        let transfers =
-            staging.map(|staging| Transfers::new(connector.state.grant_store(), Arc::new(staging)));
+        let transfers = connector.staging().map(|staging| {
+            let transfers = Transfers::new(connector.state.grant_store(), Arc::new(staging));
+            let Some(hosting) = &connector.hosting else { return transfers };
+            // At a web address, one set of routes serves the connector's download links too.
+            transfers
+                .with_public_url(&hosting.url)
+                .with_downloads(Arc::new(MailFiles(Arc::downgrade(&connector))))
+        });
         Self { connector, transfers }
     }
 

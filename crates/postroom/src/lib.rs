@@ -8,6 +8,7 @@ pub mod cli;
 mod connector;
 mod demo;
 mod gateway;
+mod hosted;
 pub mod mcp;
 mod refusal;
 mod screening;

@@ -6,12 +6,14 @@ use postroom_files::Sha256;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ElicitRequest,
     ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema, Implementation,
-    InputRequest, InputRequiredResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
+    InputRequest, InputRequiredResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse,
     ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use crate::hosted::drop_zone;
 use crate::tools::Reply;
 use crate::{Connector, Refusal};
 
@@ -22,7 +24,13 @@ pub struct Server(pub Arc<Connector>);
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let addresses: Vec<_> = self.0.accounts.iter().map(|account| account.email()).collect();
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        if self.0.hosting.is_some() {
+            capabilities.resources = Some(Default::default());
+            // It has none, but the protocol's conformance suite expects the list to be answered.
+            capabilities.prompts = Some(Default::default());
+        }
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("postroom", env!("CARGO_PKG_VERSION")))
             .with_instructions(format!("The mail of {}. {INSTRUCTIONS}", addresses.join(" and ")))
     }
@@ -33,6 +41,22 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(self.0.tools()))
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        drop_zone::list(&self.0)
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        drop_zone::read(&self.0, &request.uri).map(Into::into)
     }
 
     async fn call_tool(

@@ -9,6 +9,7 @@ from bench.rows import (
     documents,
     finding,
     gateway,
+    hosting,
     mailbox,
     reading,
     routes,
@@ -26,4 +27,5 @@ ROWS = [
     *calendar.ROWS,
     *documents.ROWS,
     *gateway.ROWS,
+    *hosting.ROWS,
 ]

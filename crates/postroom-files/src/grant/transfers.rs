@@ -86,6 +86,32 @@ impl Transfers {
         Ok(UploadLink::new(grant, &base, ticket, &status_secret))
     }
 
+    /// Makes a complete upload of files that the application has got by itself, and has checked
+    /// against `terms`. If one cannot be staged, none is kept.
+    pub async fn deposit(
+        &self,
+        terms: Terms,
+        files: &[VerifiedFile],
+    ) -> Result<UploadStatus, TransferError> {
+        let mut grant = self.create_upload(terms).await?.grant;
+        for file in files {
+            match self.staging.stage(&grant, file).await {
+                Ok(location) => {
+                    grant.files.push(StagedFile { info: file.info().clone(), location })
+                }
+                Err(error) => {
+                    self.discard_all(&mut grant).await;
+                    return Err(TransferError::NotStaged(error));
+                }
+            }
+            // Recorded one by one, so that a sweep finds them if this process ends.
+            self.save(&mut grant).await?;
+        }
+        (grant.ticket, grant.expires) = (None, Utc::now() + Grant::KEPT_FOR);
+        self.save(&mut grant).await?;
+        Ok(self.status(grant).await)
+    }
+
     /// Makes a link, good for 15 minutes, to the file that [`Downloads`] finds at `location`.
     pub async fn create_download(
         &self,
@@ -256,6 +282,9 @@ pub enum TransferError {
     /// Staging did not give a file back.
     #[error("an uploaded file cannot be read back: {0}")]
     Staging(#[from] HookError),
+    /// Staging did not take a file.
+    #[error("a file could not be kept: {0}")]
+    NotStaged(HookError),
     /// The store failed.
     #[error(transparent)]
     Store(#[from] StoreError),

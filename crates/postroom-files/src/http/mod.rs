@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, put};
 use axum::{Json, Router};
 pub(crate) use listener::{Base, is_listening};
-pub use page::{STYLE_SHEET, inline_source};
+pub use page::{STYLE_SHEET, inline_source, upload_app};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 

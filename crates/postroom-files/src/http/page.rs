@@ -20,6 +20,15 @@ pub fn inline_source(text: &str) -> String {
     format!("'sha256-{}'", base64_simd::STANDARD.encode_to_string(digest.as_bytes()))
 }
 
+/// The upload page as an MCP App, for a tool whose result holds an [`UploadLink`](crate::UploadLink).
+///
+/// The frame's origin is the host's, so the routes under `/u` must allow it by CORS.
+pub fn upload_app() -> String {
+    let scripts =
+        concat!("<script type=\"module\">", include_str!("page/frame.js"), "</script><script");
+    PAGE.replacen("<script", scripts, 1)
+}
+
 pub(super) async fn serve() -> impl IntoResponse {
     ([(header::CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(PAGE.as_str()))
 }

@@ -3,10 +3,12 @@
 mod tls;
 mod wire;
 
-use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use async_trait::async_trait;
+use tokio::net::{TcpStream, lookup_host};
 
 pub use tls::{TrustError, client_config};
 pub(crate) use wire::{PATIENCE, Wire};
@@ -31,6 +33,18 @@ impl Server {
     /// a keyring asks the person for leave.
     pub(crate) async fn proof(&self) -> Result<Proof> {
         self.secret.proof_for(&self.endpoint.to_string()).await
+    }
+
+    /// The very addresses that were judged are connected to, so a name cannot change in between.
+    async fn connect(&self) -> io::Result<TcpStream> {
+        let Endpoint { host, port, .. } = &self.endpoint;
+        let found: Vec<_> = lookup_host((host.as_str(), *port)).await?.collect();
+        if let Secret::Kept(keeper) = &self.secret
+            && !found.iter().all(|address| keeper.admits(&self.endpoint.to_string(), address.ip()))
+        {
+            return Err(io::Error::other("it is not at a public address"));
+        }
+        TcpStream::connect(found.as_slice()).await
     }
 
     /// The SASL mechanism for `proof`, and its first message in base64.
@@ -83,6 +97,11 @@ pub enum Proof {
 pub trait Keeper: Send + Sync {
     /// A proof that is valid now, for `server`, given as `host:port`.
     async fn proof_for(&self, server: &str) -> Result<Proof>;
+
+    /// Whether `server` may be connected to at an address that its name has led to.
+    fn admits(&self, _server: &str, _address: IpAddr) -> bool {
+        true
+    }
 }
 
 /// A host, a port and how TLS begins there. There is no way to do without TLS.

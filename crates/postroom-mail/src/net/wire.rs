@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
@@ -28,8 +27,8 @@ impl Wire {
     pub(crate) async fn connect(server: &Server) -> Result<Self> {
         let (endpoint, name) = (&server.endpoint, server.endpoint.to_string());
         let unreachable = |cause: String| Error::Unreachable { server: name.clone(), cause };
-        let connecting = TcpStream::connect((endpoint.host.as_str(), endpoint.port));
-        let socket = timeout(FIRST_PATIENCE, connecting)
+
+        let socket = timeout(FIRST_PATIENCE, server.connect())
             .await
             .map_err(|_| unreachable("the connection timed out".into()))?
             .and_then(|socket| socket.set_nodelay(true).map(|()| socket))

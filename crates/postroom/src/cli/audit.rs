@@ -5,7 +5,8 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use postroom_gateway::Audit;
 
-use super::gateway::{Server, told_to_stop};
+use super::gateway::Server;
+use crate::hosted::front::told_to_stop;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]

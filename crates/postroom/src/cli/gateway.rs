@@ -6,13 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use postroom_gateway::{Gateway, Messages, Rules, Upstream};
+use postroom_gateway::{Gateway, Host, Messages, Rules, Upstream};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 use url::Url;
 
 use crate::Connector;
+use crate::connector::Facilities;
 use crate::gateway::GatewayHost;
+use crate::hosted::front::told_to_stop;
+use crate::hosted::gateway_route::SharedGateway;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -20,6 +23,12 @@ use crate::settings::Settings;
 pub(super) struct GatewayCommand {
     #[command(flatten)]
     server: Server,
+    /// Serve Streamable HTTP at /mcp on this address, to callers with a token from `postroom token create`
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// The address of the reverse proxy in front, which is needed off loopback
+    #[arg(long, value_name = "URL", requires = "listen")]
+    public_url: Option<Url>,
 }
 
 /// The server behind the gateway.
@@ -47,6 +56,9 @@ impl GatewayCommand {
     pub(super) async fn run(self) -> Result<()> {
         let settings = Settings::load()?;
         let (upstream, rules) = (self.server.upstream(&settings)?, self.server.rules()?);
+        if let Some(address) = &self.listen {
+            return serve(address, self.public_url, settings, &upstream, rules).await;
+        }
         let host = GatewayHost::new(Connector::new(settings)?);
         let (gateway, messages) = Gateway::start(&upstream, rules, Arc::new(host))?;
 
@@ -62,6 +74,7 @@ impl GatewayCommand {
             timeout(LAST_ANSWERS, &mut writing).await.ok();
             outcome
         };
+        // The upstream is in a process group of its own, so signals do not reach it.
         tokio::select! {
             served = serving => return served,
             stopped = told_to_stop() => stopped?,
@@ -107,6 +120,27 @@ impl Server {
     }
 }
 
+async fn serve(
+    address: &str,
+    public_url: Option<Url>,
+    settings: Settings,
+    upstream: &Upstream,
+    rules: Rules,
+) -> Result<()> {
+    let (listener, site) = super::serve::listen(address, public_url).await?;
+    let facilities = Facilities::local(&settings)?.hosted(&site.0, "The gateway", Arc::default());
+    let state = facilities.state.clone();
+    let host = Arc::new(GatewayHost::new(Connector::with_facilities(settings, facilities)));
+    let links = host.transfers().map_err(anyhow::Error::msg)?;
+    let (gateway, mut messages) = Gateway::start(upstream, rules, host.clone())?;
+    let served = SharedGateway::new(gateway.clone(), state)
+        .serve(listener, &site, links, &mut messages)
+        .await;
+    gateway.close(Duration::ZERO).await;
+    timeout(BEFORE_BEING_KILLED, write(messages, tokio::io::sink())).await.ok();
+    served
+}
+
 async fn read(input: impl AsyncRead + Unpin, gateway: &Gateway) -> Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, input);
     loop {
@@ -132,23 +166,6 @@ async fn write(mut messages: Messages, mut output: impl AsyncWrite + Unpin) -> S
             Err(fault) => return fault.to_string(),
         }
     }
-}
-
-/// The upstream is in a process group of its own, so signals do not reach it.
-pub(super) async fn told_to_stop() -> Result<()> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let (mut term, mut hangup) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-        tokio::select! {
-            _ = term.recv() => Ok(()),
-            _ = hangup.recv() => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
-        }
-    }
-    #[cfg(not(unix))]
-    Ok(tokio::signal::ctrl_c().await?)
 }
 
 fn header(pair: &str) -> Result<(String, String)> {

@@ -11,6 +11,8 @@ mod gateway;
 mod install;
 mod mcp;
 mod read;
+mod serve;
+mod token;
 
 use std::process::ExitCode;
 
@@ -41,6 +43,11 @@ enum Command {
     Doctor,
     /// Serve the email connector on standard input and output, for an MCP host
     Mcp(mcp::Mcp),
+    /// Serve the email connector at a web address, for claude.ai, ChatGPT and other remote hosts
+    Serve(serve::Serve),
+    /// Create, list or revoke bearer tokens for HTTP
+    #[command(subcommand)]
+    Token(token::Token),
     /// Give another MCP server upload links and file references, in place of base64
     Gateway(gateway::GatewayCommand),
     /// Report how another MCP server takes files, from its tool list
@@ -58,8 +65,12 @@ pub fn main() -> ExitCode {
     postroom_read::serve_if_child();
     let command = Cli::parse().command;
     let run = || {
-        // One thread waits on sockets. Whatever computes for long goes to the blocking pool.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let mut runtime = match command {
+            Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+            // One thread waits on sockets. Whatever computes for long goes to the blocking pool.
+            _ => tokio::runtime::Builder::new_current_thread(),
+        };
+        let runtime = runtime.enable_all().build()?;
         let outcome = runtime.block_on(command.run());
         // A read of standard input cannot be cancelled, so it is not waited for.
         runtime.shutdown_background();
@@ -85,6 +96,8 @@ impl Command {
                 &mut std::io::stdout(),
             ),
             Self::Mcp(command) => command.run().await?,
+            Self::Serve(command) => command.run().await?,
+            Self::Token(command) => command.run().await?,
             Self::Gateway(command) => command.run().await?,
             Self::Audit(command) => command.run().await?,
             Self::Call(command) => return command.run().await,

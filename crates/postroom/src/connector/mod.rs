@@ -3,26 +3,28 @@
 mod account;
 mod cursors;
 mod events;
+mod hosting;
 mod ids;
 mod referenced;
 mod refs;
 mod transfers;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Instant;
 
-use postroom_files::{AllowedFolders, Fetcher, Resolver, Transfers, VerifiedFile};
+use postroom_files::{AllowedFolders, Resolver, Transfers, VerifiedFile};
 use postroom_state::State;
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
 pub use account::Account;
 pub(crate) use events::NamedEvent;
+pub(crate) use hosting::{Facilities, Hosting};
 pub(crate) use ids::Named;
 pub(crate) use referenced::Referenced;
 pub(crate) use refs::Offer;
-pub(crate) use transfers::LARGEST_DOWNLOAD;
+pub(crate) use transfers::{LARGEST_DOWNLOAD, MailFiles};
 
 use crate::Refusal;
 use crate::settings::{Access, Policy, Settings, SettingsError};
@@ -34,6 +36,7 @@ pub struct Connector {
     pub(crate) state: State,
     pub(crate) resolver: Resolver,
     pub(crate) transfers: Transfers,
+    pub(crate) hosting: Option<Hosting>,
     /// Where the gateway keeps files.
     staging_folder: PathBuf,
     last_sweep: Mutex<Option<Instant>>,
@@ -47,41 +50,53 @@ pub struct Connector {
 impl Connector {
     /// The connector for the person at this computer.
     pub fn new(settings: Settings) -> Result<Arc<Self>, SettingsError> {
-        let tls =
-            postroom_mail::net::client_config(settings.ca_file.as_deref()).map_err(|error| {
-                SettingsError { place: "POSTROOM_CA_FILE".into(), fault: error.to_string() }
-            })?;
-        let state = State::new(settings.state_location());
-        let policy = &settings.policy;
-        let fetcher = Fetcher::new(&tls, &policy.fetch_allow.join(",")).map_err(|error| {
-            SettingsError { place: "POSTROOM_FETCH_ALLOW".into(), fault: error.to_string() }
-        })?;
+        let facilities = Facilities::local(&settings)?;
+        Ok(Self::with_facilities(settings, facilities))
+    }
+
+    pub(crate) fn with_facilities(settings: Settings, facilities: Facilities) -> Arc<Self> {
+        let account = |account| Arc::new(Account::new(account, &facilities.tls));
+        Self::assemble(
+            settings.accounts.into_iter().map(account).collect(),
+            settings.policy,
+            facilities,
+        )
+    }
+
+    pub(crate) fn assemble(
+        accounts: Vec<Arc<Account>>,
+        policy: Policy,
+        facilities: Facilities,
+    ) -> Arc<Self> {
+        let Facilities { fetcher, state, changes, hosting, staging_folder, .. } = facilities;
         let resolver = Resolver {
             max_bytes: policy.max_bytes,
             // A fetch can carry data out in its address, so it is a kind of sending.
             fetcher: Some(fetcher).filter(|_| policy.access == Access::Send),
             folders: AllowedFolders::new(policy.allow_dirs.clone()),
         };
-        let transfers = |connector: &Weak<Self>| {
-            let hooks = Arc::new(transfers::MailFiles(connector.clone()));
-            Transfers::new(state.grant_store(), hooks.clone()).with_downloads(hooks)
-        };
-        Ok(Arc::new_cyclic(|connector| Self {
-            transfers: transfers(connector),
-            resolver,
-            staging_folder: settings.home.join("staged"),
-            last_sweep: Mutex::default(),
-            last_download: Mutex::default(),
-            accounts: settings
-                .accounts
-                .into_iter()
-                .map(|account| Arc::new(Account::new(account, &tls)))
-                .collect(),
-            policy: settings.policy,
-            state: state.clone(),
-            folder_numbers: ids::FolderNumbers::default(),
-            changes: TaskTracker::new(),
-        }))
+        Arc::new_cyclic(|connector| {
+            let hooks = Arc::new(MailFiles(connector.clone()));
+            let mut transfers =
+                Transfers::new(state.grant_store(), hooks.clone()).with_downloads(hooks);
+            if let Some(hosting) = &hosting {
+                transfers = transfers.with_public_url(&hosting.url);
+            }
+            let (last_sweep, last_download, folder_numbers) = Default::default();
+            Self {
+                accounts,
+                policy,
+                state,
+                resolver,
+                transfers,
+                hosting,
+                staging_folder,
+                last_sweep,
+                last_download,
+                folder_numbers,
+                changes,
+            }
+        })
     }
 
     /// Waits until no call is changing anything, so that the process can end.

@@ -66,7 +66,10 @@ impl Connector {
         }
         *last = Some(Instant::now());
         self.last_download.try_lock().map(|mut file| file.take()).ok();
-        self.state.sweep().await.ok();
+        // A hosted service sweeps its state once for all users.
+        if self.hosting.is_none() {
+            self.state.sweep().await.ok();
+        }
         for account in self.accounts.iter().filter(|_| self.policy.access > Access::Read) {
             self.transfers.sweep(self.state.owner(), &scope(account)).await.ok();
         }
@@ -81,7 +84,7 @@ impl Connector {
 }
 
 /// The hooks by which links reach a connector's mailboxes.
-pub(super) struct MailFiles(pub(super) Weak<Connector>);
+pub(crate) struct MailFiles(pub(crate) Weak<Connector>);
 
 /// The draft that holds one uploaded file.
 #[derive(Serialize, Deserialize)]
@@ -152,6 +155,8 @@ impl Downloads for MailFiles {
             let file = connector.referenced(&Handle::parse(&link.location)?).await?;
             Ok(last.insert((link.location.clone(), file.file(LARGEST_DOWNLOAD).await?)).1.clone())
         };
+        let opened =
+            connector.on_record("download", opened, |file| format!("Downloaded {}.", file.info()));
         opened.await.map_err(|refusal| HookError::Gone(refusal.to_string()))
     }
 }

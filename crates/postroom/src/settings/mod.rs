@@ -165,7 +165,10 @@ impl Default for Policy {
 }
 
 /// A level of access, and the class of the tools that need it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Access {
     /// Changes nothing.
     Read,

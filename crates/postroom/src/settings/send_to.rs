@@ -7,6 +7,8 @@ use postroom_mail::Address;
 pub struct SendTo {
     addresses: Vec<Address>,
     domains: Vec<String>,
+    /// Another list that must agree, such as that of a hosted service's operator.
+    outer: Option<Box<Self>>,
 }
 
 impl SendTo {
@@ -34,12 +36,27 @@ impl SendTo {
         // Some servers still forward `x%elsewhere@domain` and `elsewhere!x@domain`.
         let in_domain = self.domains.iter().any(|domain| domain == to.domain())
             && !to.email().contains(['%', '!']);
-        self.is_open() || in_domain || self.addresses.contains(to)
+        (self.is_open() || in_domain || self.addresses.contains(to))
+            && self.outer.iter().all(|outer| outer.allows(to))
     }
 
     /// Whether `host` may be fetched from: a listed domain, or a name below one.
     pub fn allows_host(&self, host: &str) -> bool {
-        self.is_open() || self.domains.iter().any(|domain| is_within(host, domain))
+        (self.is_open() || self.domains.iter().any(|domain| is_within(host, domain)))
+            && self.outer.iter().all(|outer| outer.allows_host(host))
+    }
+
+    /// Those whom both lists allow.
+    pub(crate) fn within(self, outer: Self) -> Self {
+        Self { outer: Some(Box::new(outer)), ..self }
+    }
+
+    /// What [`Self::parse`] reads, or `None` for a list that allows anyone.
+    pub(crate) fn text(&self) -> Option<String> {
+        let addresses = self.addresses.iter().map(|address| address.email().to_owned());
+        let entries: Vec<_> =
+            addresses.chain(self.domains.iter().map(|domain| format!("@{domain}"))).collect();
+        Some(entries.join(",")).filter(|_| !self.is_open())
     }
 
     fn is_open(&self) -> bool {
@@ -69,6 +86,12 @@ mod tests {
         }
         assert!(list.allows_host("files.example.org") && !list.allows_host("example.com"));
         assert!(!list.allows_host("notexample.org"));
+        let both = SendTo::parse(&list.text().unwrap())
+            .unwrap()
+            .within(SendTo::parse("@example.com").unwrap());
+        let allowed = ["sam@example.com", "dana@example.com", "a@example.org"]
+            .map(|to| both.allows(&to.parse().unwrap()));
+        assert_eq!(allowed, [true, false, false]);
         assert_eq!([",", "example.org", "@"].map(SendTo::parse), [None, None, None]);
     }
 }

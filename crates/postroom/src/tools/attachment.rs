@@ -125,7 +125,13 @@ impl Opened {
     ) -> Result<Self, Refusal> {
         let handle = Handle::parse(typed)?;
         let file = connector.referenced(&handle).await?;
-        let reading = Reading::cached(file.key(), options, resumed, file.source()).await?;
+        let reading = Reading::cached(
+            format!("{} {}", connector.state.owner(), file.key()),
+            options,
+            resumed,
+            file.source(),
+        )
+        .await?;
         if let Some(contacts) = reading.planted() {
             let summary = match file.message() {
                 Some(message) => Some(message.account.store.summary(&message.at).await?),

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::batch::split;
+use super::chat_files::{self, ChatFile};
 use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::connector::{Connector, LARGEST_DOWNLOAD, Offer, Referenced};
@@ -17,6 +18,8 @@ use crate::connector::{Connector, LARGEST_DOWNLOAD, Offer, Referenced};
 pub(super) struct CreateUploadLink {
     /// Default 15, at most 60
     minutes: Option<u32>,
+    /// Files from this chat, where the app can pass them. The upload is then complete at once
+    files: Option<Vec<ChatFile>>,
 }
 
 impl Tool for CreateUploadLink {
@@ -24,9 +27,16 @@ impl Tool for CreateUploadLink {
     const EFFECT: Effect = Effect::Changes;
     const TAKES_ACCOUNT: bool = true;
 
+    fn fit(listing: &mut rmcp::model::Tool, connector: &Connector) {
+        chat_files::fit(listing, connector);
+    }
+
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let mut terms = call.connector.upload_terms(&call.account);
         terms.minutes = self.minutes.unwrap_or(terms.minutes);
+        if let Some(files) = self.files.filter(|files| !files.is_empty()) {
+            return chat_files::upload(call, &files, terms).await;
+        }
         let link = call.connector.transfers.create_upload(terms).await?;
         Ok(Reply { link: Some(Link::Upload(link.grant.id.clone())), ..link.to_string().into() })
     }

@@ -5,6 +5,7 @@ mod arguments;
 mod attachment;
 mod batch;
 mod calendar;
+mod chat_files;
 mod contacts;
 mod dates;
 mod drafts;
@@ -71,6 +72,9 @@ pub(crate) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     fn unavailable(_: &Connector) -> Option<&'static str> {
         None
     }
+
+    /// Fits its listing to this set-up.
+    fn fit(_: &mut model::Tool, _: &Connector) {}
 
     fn run(self, call: &Call) -> impl Future<Output = Result<Reply, Refusal>> + Send;
 }
@@ -159,6 +163,7 @@ struct Entry {
     takes_account: bool,
     schema: fn() -> JsonObject,
     unavailable: fn(&Connector) -> Option<&'static str>,
+    fit: fn(&mut model::Tool, &Connector),
     run: fn(&Call, JsonObject) -> BoxFuture<'_, Result<Reply, Refusal>>,
 }
 
@@ -170,6 +175,7 @@ impl Entry {
             takes_account: T::TAKES_ACCOUNT,
             schema: arguments::schema_of::<T>,
             unavailable: T::unavailable,
+            fit: T::fit,
             run: |call, arguments| {
                 Box::pin(async move {
                     let tool = serde_json::from_value::<T>(arguments.into());
@@ -225,6 +231,7 @@ impl Entry {
             let ask = [("anthropic/requiresUserInteraction".to_owned(), true.into())];
             tool.meta = Some(MetaObject(ask.into_iter().collect()));
         }
+        (self.fit)(&mut tool, connector);
         tool
     }
 
@@ -256,7 +263,13 @@ impl Entry {
             }
             return Err(refusal);
         }
-        (self.run)(&call, arguments).await
+        let running = (self.run)(&call, arguments);
+        match self.effect {
+            Effect::Reads | Effect::Changes => running.await,
+            Effect::Removes | Effect::Sends => {
+                call.connector.on_record(self.name, running, |reply| reply.text.clone()).await
+            }
+        }
     }
 }
 

@@ -63,9 +63,9 @@ class Refusal extends Error {
 
 /** The chain of tickets. It is stored, so that a reload or the same link opened again goes on. */
 class Link {
-  #key = `upload ${location.pathname}${location.hash}`;
+  #key = `upload ${address.pathname}${address.hash}`;
   /** @type {Progress} */
-  #progress = { ticket: location.hash.slice(1), expires: Infinity };
+  #progress = { ticket: address.hash.slice(1), expires: Infinity };
 
   get progress() {
     withStorage((storage) => {
@@ -113,7 +113,7 @@ class Link {
    */
   request(method, path, body, request = new XMLHttpRequest()) {
     return new Promise((resolve, reject) => {
-      request.open(method, `${location.pathname}/${path}`);
+      request.open(method, `${address.origin}${address.pathname}/${path}`);
       request.setRequestHeader("X-Upload-Ticket", encodeURIComponent(this.progress.ticket));
       request.responseType = "json";
       request.onloadend = () => {
@@ -409,7 +409,7 @@ function typeName(type) {
 }
 
 async function start() {
-  if (!location.hash.slice(1)) return end("partial");
+  if (!address.hash.slice(1)) return end("partial");
   if (link.progress.complete) return end("complete");
   try {
     const upload = new Upload(await link.request("GET", "terms"));
@@ -433,5 +433,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 }
 addEventListener("hashchange", () => location.reload());
 
+/** @type {URL} Inside a chat, frame.js gets it from the host. */
+const address = await (Reflect.get(globalThis, "uploadAddress") ?? new URL(location.href));
 const link = new Link();
 start();

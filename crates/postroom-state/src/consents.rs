@@ -1,0 +1,98 @@
+//! What each user of a hosted service lets each app do.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, State, from_now, now};
+
+/// One app's leave to act for one user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Consent<T> {
+    /// What its tokens name.
+    pub id: String,
+    /// Who gave it.
+    pub owner: String,
+    /// The app, and what it may do.
+    pub detail: T,
+    /// When it was given.
+    pub created: DateTime<Utc>,
+}
+
+impl State {
+    /// Records a consent of this user's, which ends after `lifetime` unless it is renewed.
+    pub async fn add_consent(
+        &self,
+        id: &str,
+        detail: &impl Serialize,
+        lifetime: Duration,
+    ) -> Result<(), Error> {
+        sqlx::query("INSERT INTO consents VALUES ($1, $2, $3, $1, $4, $5)")
+            .bind(id)
+            .bind(self.owner())
+            .bind(serde_json::to_string(detail)?)
+            .bind(now())
+            .bind(from_now(lifetime))
+            .execute(self.pool().await?)
+            .await?;
+        Ok(())
+    }
+
+    /// A live consent, whoever gave it. This is how a token finds its user.
+    pub async fn consent<T: DeserializeOwned>(
+        &self,
+        id: &str,
+    ) -> Result<Option<Consent<T>>, Error> {
+        let select =
+            "SELECT id, owner, detail, created FROM consents WHERE id = $1 AND expires > $2";
+        Ok(self.select_consents(select, id).await?.pop())
+    }
+
+    /// This user's live consents, oldest first.
+    pub async fn consents<T: DeserializeOwned>(&self) -> Result<Vec<Consent<T>>, Error> {
+        let select = "SELECT id, owner, detail, created FROM consents WHERE owner = $1 AND expires > $2 ORDER BY created";
+        self.select_consents(select, self.owner()).await
+    }
+
+    /// Gives a live consent a new lifetime and ties a family of refresh tokens to it. Says whose it is.
+    pub async fn renew_consent(
+        &self,
+        id: &str,
+        family: &str,
+        lifetime: Duration,
+    ) -> Result<Option<String>, Error> {
+        let update = "UPDATE consents SET family = $2, expires = $3 WHERE id = $1 AND expires > $4 RETURNING owner";
+        let update =
+            sqlx::query_scalar(update).bind(id).bind(family).bind(from_now(lifetime)).bind(now());
+        Ok(update.fetch_all(self.pool().await?).await?.pop())
+    }
+
+    /// Ends one of this user's consents, and says whether there was one.
+    pub async fn end_consent(&self, id: &str) -> Result<bool, Error> {
+        let delete = sqlx::query("DELETE FROM consents WHERE owner = $1 AND id = $2");
+        Ok(delete.bind(self.owner()).bind(id).execute(self.pool().await?).await?.rows_affected()
+            > 0)
+    }
+
+    /// Ends the consent that a family of refresh tokens is tied to, whoever gave it.
+    pub async fn end_family(&self, family: &str) -> Result<u64, Error> {
+        let delete = sqlx::query("DELETE FROM consents WHERE family = $1").bind(family);
+        Ok(delete.execute(self.pool().await?).await?.rows_affected())
+    }
+
+    async fn select_consents<T: DeserializeOwned>(
+        &self,
+        select: &'static str,
+        key: &str,
+    ) -> Result<Vec<Consent<T>>, Error> {
+        let rows: Vec<(String, String, String, i64)> =
+            sqlx::query_as(select).bind(key).bind(now()).fetch_all(self.pool().await?).await?;
+        let consent = |(id, owner, detail, created): (_, _, String, _)| {
+            let created = DateTime::from_timestamp_millis(created).unwrap_or_default();
+            Ok(Consent { id, owner, detail: serde_json::from_str(&detail)?, created })
+        };
+        rows.into_iter().map(consent).collect()
+    }
+}

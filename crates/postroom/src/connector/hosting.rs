@@ -1,0 +1,106 @@
+//! What a connector runs on, and what it does besides when it is hosted.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use postroom_files::{Fetcher, HostCheck};
+use postroom_read::one_line;
+use postroom_state::{Deed, State};
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+use super::Connector;
+use crate::Refusal;
+use crate::settings::{Settings, SettingsError, is_within};
+
+/// What is costly to make, and so is shared by all connectors of a process.
+#[derive(Clone)]
+pub(crate) struct Facilities {
+    pub(crate) tls: Arc<rustls::ClientConfig>,
+    pub(crate) fetcher: Fetcher,
+    pub(crate) state: State,
+    pub(crate) staging_folder: PathBuf,
+    pub(crate) changes: TaskTracker,
+    pub(crate) hosting: Option<Hosting>,
+}
+
+impl Facilities {
+    /// Those of the person at this computer.
+    pub(crate) fn local(settings: &Settings) -> Result<Self, SettingsError> {
+        let at = |place: &str, fault: String| SettingsError { place: place.into(), fault };
+        let tls = postroom_mail::net::client_config(settings.ca_file.as_deref());
+        let tls = tls.map_err(|error| at("POSTROOM_CA_FILE", error.to_string()))?;
+        let fetcher = Fetcher::new(&tls, &settings.policy.fetch_allow.join(","));
+        let fetcher = fetcher.map_err(|error| at("POSTROOM_FETCH_ALLOW", error.to_string()))?;
+        let state = State::new(settings.state_location());
+        let staging_folder = settings.home.join("staged");
+        Ok(Self { tls, fetcher, state, staging_folder, changes: TaskTracker::new(), hosting: None })
+    }
+
+    /// The same, for `app` on the web service at `url`.
+    pub(crate) fn hosted(&self, url: &Url, app: &str, file_hosts: Arc<[String]>) -> Self {
+        let hosting = Hosting {
+            url: url.clone(),
+            app: app.into(),
+            file_hosts,
+            fetcher: self.fetcher.clone(),
+        };
+        Self { hosting: Some(hosting), ..self.clone() }
+    }
+}
+
+/// The web service that a connector is part of, and the app that it answers there.
+#[derive(Clone)]
+pub(crate) struct Hosting {
+    pub(crate) url: Url,
+    pub(crate) app: String,
+    /// The domains from which the app may pass files.
+    pub(crate) file_hosts: Arc<[String]>,
+    pub(crate) fetcher: Fetcher,
+}
+
+/// A fetch that needs no approval may reach only the chat app's own file store.
+#[async_trait]
+impl HostCheck for Hosting {
+    async fn permit(&self, host: &str) -> Result<(), String> {
+        match self.file_hosts.iter().any(|domain| is_within(host, domain)) {
+            true => Ok(()),
+            false => Err(format!(
+                "only the chat app's own files are fetched here, from {}",
+                self.file_hosts.join(" or ")
+            )),
+        }
+    }
+}
+
+impl Connector {
+    /// Runs `work`, which on a hosted service first enters the record that its user can read.
+    /// `summary` must hold nothing from inside a message.
+    pub(crate) async fn on_record<T>(
+        &self,
+        action: &str,
+        work: impl Future<Output = Result<T, Refusal>>,
+        summary: impl FnOnce(&T) -> String,
+    ) -> Result<T, Refusal> {
+        let Some(hosting) = &self.hosting else { return work.await };
+        let id = hex::encode(postroom_files::random_bytes::<12>());
+        let outcome = "Begun. How it ended is not known.".into();
+        let mut deed = Deed {
+            at: chrono::Utc::now(),
+            app: hosting.app.clone(),
+            action: action.into(),
+            outcome,
+        };
+        self.state.record_deed(&id, &deed).await?;
+
+        let outcome = work.await;
+        let text = outcome
+            .as_ref()
+            .map_or_else(|refusal| refusal.clone().about("Not done").to_string(), summary);
+        deed.outcome = one_line(text.lines().next().unwrap_or_default(), 1000);
+        self.state.record_deed(&id, &deed).await.ok();
+        tracing::info!(user = self.state.owner(), action, done = outcome.is_ok(), "recorded");
+        outcome
+    }
+}

@@ -1,0 +1,159 @@
+//! The connector at a web address, for one person or many.
+//!
+//! A request passes [`front`], where its token becomes a consent ([`consent`]), the consent's
+//! owner becomes mailboxes ([`users`]), and the same [`Connector`] as on stdio answers. A process
+//! keeps nothing but mail connections, so any replica can answer any request.
+
+mod account_page;
+mod authorize;
+pub(crate) mod consent;
+pub(crate) mod drop_zone;
+pub(crate) mod front;
+pub(crate) mod gateway_route;
+mod links;
+mod mcp_route;
+mod metrics;
+mod oauth;
+mod oauth_store;
+mod page;
+mod sealing;
+mod sign_in;
+mod users;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use axum::Router;
+use axum::extract::State as Shared;
+use axum::middleware::from_fn_with_state;
+use axum::response::Redirect;
+use axum::routing::{any, get};
+use postroom_mail::Address;
+use postroom_state::State;
+use tokio::net::TcpListener;
+
+use self::front::{Failure, Site};
+use self::sealing::Key;
+use crate::connector::Facilities;
+use crate::settings::Settings;
+
+/// One process of a hosted connector.
+pub(crate) struct Service {
+    site: Site,
+    /// The operator's accounts, and the policy that no user can exceed.
+    settings: Settings,
+    guests: Guests,
+    /// What guests' logins are encrypted under.
+    key: Option<Key>,
+    /// The domains from which a chat host may pass files.
+    file_hosts: Arc<[String]>,
+    state: State,
+    facilities: Facilities,
+    oauth: oauth::OAuth,
+    users: users::Users,
+}
+
+/// Who may connect a mailbox that the operator has not set up.
+pub(crate) enum Guests {
+    /// People with an address at one of these, which may be none.
+    Domains(Vec<String>),
+    Anyone,
+}
+
+impl Guests {
+    fn admit(&self, address: &Address) -> bool {
+        match self {
+            Self::Domains(domains) => domains.iter().any(|domain| domain == address.domain()),
+            Self::Anyone => true,
+        }
+    }
+
+    fn are_welcome(&self) -> bool {
+        !matches!(self, Self::Domains(domains) if domains.is_empty())
+    }
+}
+
+impl Service {
+    pub(crate) async fn open(
+        site: Site,
+        mut settings: Settings,
+        guests: Guests,
+        file_hosts: Vec<String>,
+        secret_key: Option<String>,
+    ) -> Result<Arc<Self>> {
+        ensure!(
+            guests.are_welcome() || !settings.accounts.is_empty(),
+            "nobody could sign in. Set up a mailbox with `postroom account add` or POSTROOM_ADDRESS, or give --allow-domain or --open-signup"
+        );
+        let secret_key = secret_key.filter(|key| key.len() >= SHORTEST_KEY);
+        ensure!(
+            secret_key.is_some() || !guests.are_welcome(),
+            "other people's passwords are encrypted under POSTROOM_SECRET_KEY, which needs {SHORTEST_KEY} characters or more. `openssl rand -hex 32` makes one"
+        );
+        // A caller's paths would name the server's files.
+        settings.policy.allow_dirs.clear();
+        let facilities = Facilities::local(&settings)?;
+        let state = facilities.state.clone();
+        state.open().await?;
+        Ok(Arc::new(Self {
+            oauth: oauth::OAuth::new(&site, &state)?,
+            key: secret_key.as_deref().map(Key::from_secret),
+            users: users::Users::default(),
+            file_hosts: file_hosts.into(),
+            site,
+            settings,
+            guests,
+            state,
+            facilities,
+        }))
+    }
+
+    /// Serves until the process is asked to stop, and then finishes what has begun.
+    pub(crate) async fn serve(
+        self: Arc<Self>,
+        listener: TcpListener,
+        metrics: Option<TcpListener>,
+    ) -> Result<()> {
+        let counts = Arc::new(metrics::Counts::default());
+        let frames = from_fn_with_state(self.clone(), drop_zone::admit_frames);
+        let routes = counts.watch(self.site.guard(self.routes()).layer(frames));
+        if let Some(listener) = metrics {
+            tokio::spawn(axum::serve(listener, counts.routes(self.clone())).into_future());
+        }
+        tokio::select! {
+            served = front::serve(listener, &self.site, routes) => served?,
+            never = self.keep_house() => match never {},
+        }
+        self.facilities.changes.close();
+        self.facilities.changes.wait().await;
+        Ok(())
+    }
+
+    fn routes(self: &Arc<Self>) -> Router {
+        let health = async |Shared(service): Shared<Arc<Self>>| {
+            service.state.ping().await.map(|()| "ok\n").map_err(Failure::from)
+        };
+        Router::new()
+            .route("/", get(Redirect::to("/account")))
+            .route("/healthz", get(health))
+            .route("/mcp", any(mcp_route::answer))
+            .route("/authorize", get(authorize::ask).post(authorize::decide))
+            .route("/account", get(account_page::show).post(account_page::act))
+            .merge(oauth::routes())
+            .merge(links::routes(self))
+            .with_state(self.clone())
+    }
+
+    async fn keep_house(&self) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(60)).await;
+            self.users.close_idle(users::IDLE_LIMIT);
+            if let Err(error) = self.state.sweep().await {
+                tracing::warn!(%error, "expired records stay");
+            }
+        }
+    }
+}
+
+const SHORTEST_KEY: usize = 32;

@@ -1,0 +1,165 @@
+"""Signing in to `postroom serve`: OAuth's rules, and who is let in."""
+
+import json
+
+import httpx2 as httpx
+import pytest
+
+from fixtures.hosted import CALLBACK, HELLO, App, Remote, Service, form_of
+from fixtures.web import Web
+from mailstack.sandbox import DOMAIN, HOST
+from mailstack.user import User
+
+
+@pytest.fixture
+def alice(service: Service) -> User:
+    return service.stack.user("alice")
+
+
+@pytest.fixture
+def app(service: Service, alice: User) -> App:
+    return App(service.http, service.operated_by(alice).start().url)
+
+
+def error_of(response: httpx.Response) -> str:
+    return str(response.json()["error"])
+
+
+def test_a_reused_refresh_token_ends_its_whole_family(app: App, alice: User) -> None:
+    other = app.connect(alice)
+    first = app.redeem(app.code(alice))
+    second = app.refresh(first.json()["refresh_token"])
+    assert alice.address in app.remote(second).post("initialize", **HELLO).text
+    assert error_of(app.refresh(first.json()["refresh_token"])) == "invalid_grant"
+    assert error_of(app.refresh(second.json()["refresh_token"])) == "invalid_grant"
+    assert (app.remote(second).post().status_code, other.post().status_code) == (401, 200)
+
+
+def test_a_code_needs_its_verifier_and_works_once(app: App, alice: User) -> None:
+    code = app.code(alice)
+    assert error_of(app.redeem(code, code_verifier="x" * 43)) == "invalid_grant"
+    assert error_of(app.redeem(code, resource="https://other.example.test/mcp")) == "invalid_target"
+    remote = app.remote(app.redeem(code))
+    assert remote.post().status_code == 200
+    assert error_of(app.redeem(code)) == "invalid_grant"
+    assert remote.post().status_code == 401
+
+
+@pytest.mark.parametrize("kind", ["access_token", "refresh_token"])
+def test_a_token_can_be_revoked(app: App, alice: User, kind: str) -> None:
+    tokens = app.redeem(app.code(alice))
+    form = {"client_id": app.id, "token": tokens.json()[kind]}
+    assert app.http.post(f"{app.url}/revoke", data=form).status_code == 200
+    assert app.remote(tokens).post().status_code == 401
+
+
+def test_a_token_works_only_at_the_address_it_is_for(
+    service: Service, app: App, alice: User
+) -> None:
+    remote = app.connect(alice)
+    assert remote.at(service.start("--public-url", app.url)).post().status_code == 200
+    assert remote.at(service.start()).post().status_code == 401
+
+
+def test_a_faulty_request_redirects_nobody(app: App) -> None:
+    for change in (
+        {"redirect_uri": f"{CALLBACK}/more"},
+        {"redirect_uri": "http://localhost.example.test/callback"},
+        {"code_challenge_method": "plain"},
+        {"resource": "https://other.example.test/mcp"},
+        {"client_id": "unknown"},
+    ):
+        assert app.http.get(app.page(**change)).status_code == 400, change
+    for redirect in ("http://other.example.test/", "javascript:alert(1)"):
+        assert error_of(app.register([redirect])) == "invalid_redirect_uri"
+
+    on_a_port = "http://localhost:4321/callback"
+    denied = app.http.post(app.page(redirect_uri=on_a_port), data={"decision": "deny"})
+    assert denied.headers["Location"].startswith(f"{on_a_port}?")
+    query = httpx.URL(denied.headers["Location"]).params
+    assert (query["error"], query["state"], query["iss"]) == ("access_denied", "as it was", app.url)
+
+
+def test_the_person_picks_the_access_and_the_recipients(
+    service: Service, app: App, alice: User
+) -> None:
+    sam, eve = service.stack.user("sam"), service.stack.user("eve")
+    tokens = app.redeem(app.code(alice, access="read"))
+    assert tokens.json()["scope"] == "read"
+    assert "save_draft" not in app.remote(tokens).tools()
+    assert 'value="send"' not in app.http.get(app.page(scope="draft")).text.partition("<body>")[2]
+    assert app.submit(alice, send_to="sam").status_code == 400
+
+    remote = app.connect(alice, send_to=sam.address)
+    remote.call("send_email", to=[sam.address], subject="Yes", body=".")
+    remote.refusal("send_email", to=[eve.address], subject="No", body=".")
+    assert (len(sam.uids("INBOX")), eve.uids("INBOX")) == (1, [])
+
+
+def test_a_bearer_token_signs_in_with_no_more_than_its_access(
+    service: Service, app: App, alice: User
+) -> None:
+    tools = app.connect(alice, password=service.token(POSTROOM_ACCESS="draft")).tools()
+    assert ("save_draft" in tools, "send_email" in tools) == (True, False)
+
+
+def test_strangers_and_guessers_stay_out(service: Service, app: App, alice: User) -> None:
+    assert app.submit(service.stack.user("stranger")).status_code == 403
+    wrong = [app.submit(alice, password="postroom_token_wrong").status_code for _ in range(9)]
+    assert [*wrong, app.submit(alice, password="wrong").status_code] == [403] * 10
+    assert app.submit(alice).status_code == 429
+
+
+def test_an_app_can_be_known_by_its_metadata_document(service: Service, alice: User) -> None:
+    web = Web(service.stack)
+    service.operated_by(alice)
+    url = f"https://{web.authority}/app.json"
+    document = {"client_id": url, "client_name": "<b>Notes</b>", "redirect_uris": [CALLBACK]}
+    document |= {"token_endpoint_auth_method": "private_key_jwt", "jwks_uri": f"{url}.keys"}
+    web.publish("app.json", json.dumps(document).encode())
+    guarded = App(service.http, service.start().url, url)
+    assert "only public addresses" in service.http.get(guarded.page()).text
+
+    service.settings["POSTROOM_FETCH_ALLOW"] = web.authority
+    app = App(service.http, service.start().url, url)
+    assert "&lt;b&gt;Notes&lt;/b&gt;" in service.http.get(app.page()).text
+    assert app.connect(alice).post().status_code == 200
+    impostor = web.publish("copy.json", json.dumps(document).encode())
+    assert service.http.get(app.page(client_id=impostor)).status_code == 400
+
+
+def test_a_guest_can_name_only_public_servers(service: Service, alice: User) -> None:
+    app, ports = App(service.http, service.start("--open-signup").url), alice.ports
+    for unlisted in (
+        {"imap": f"localhost:{ports.imaps}"},
+        {"imap": f"imap://{HOST}:{ports.imap}"},
+        {"smtp": f"smtp://{HOST}:{ports.smtp}"},
+    ):
+        assert "not at a public address" in app.submit(alice, **unlisted).text, unlisted
+    for field in ("imap", "smtp"):
+        assert app.submit(alice, **{field: f"maildir:{service.home}"}).status_code == 400
+    assert alice.password not in app.submit(alice, imap="a b").text
+
+
+def test_a_guest_is_served_only_while_admitted(service: Service, alice: User) -> None:
+    closed = service.start("--allow-domain", "elsewhere.test")
+    assert App(service.http, closed.url).submit(alice).status_code == 403
+
+    url = service.start("--allow-domain", DOMAIN.upper()).url
+    remote = App(service.http, url).connect(alice)
+    assert "INBOX" in remote.call("list_folders")
+    narrowed = service.start("--public-url", url, "--allow-domain", "elsewhere.test")
+    service.settings["POSTROOM_SECRET_KEY"] = "another key, of a sufficient length"
+    rekeyed = service.start("--public-url", url, "--open-signup")
+    assert [remote.at(each).post().status_code for each in (narrowed, rekeyed)] == [401, 401]
+
+
+def test_one_user_cannot_disconnect_another(service: Service, alice: User) -> None:
+    bob, url = service.stack.user("bob"), service.start("--open-signup").url
+    remote: Remote = App(service.http, url).connect(alice)
+    page = service.http.post(f"{url}/account", data=form_of(alice), follow_redirects=True).text
+    form = {"do": "disconnect", "app": page.partition('name="app" value="')[2][:16]}
+    for user, status in ((bob, 200), (alice, 401)):
+        service.http.post(f"{url}/account", data=form_of(user))
+        service.http.post(f"{url}/account", data=form)
+        assert remote.post().status_code == status
