@@ -66,7 +66,9 @@ pub enum ContentError {
         max_bytes: u64,
     },
     /// It has a foreign character or the wrong length.
-    #[error("this is not valid base64, so it was damaged or cut short; do not type it again")]
+    #[error(
+        "this is not valid base64, so it was damaged or cut short; do not type it again. A text file goes unencoded, as `text`"
+    )]
     NotBase64,
     /// The format's structure is broken in this way.
     #[error("the file was damaged while it was typed as base64 ({0}); do not type it again")]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use percent_encoding::percent_decode_str;
-use pulldown_cmark::{Event, Options, Parser};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 /// A body as plain text and as HTML. Without HTML it is sent as plain text alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,7 +42,8 @@ impl Text {
         }
     }
 
-    pub(super) fn shows(&self, id: &str) -> bool {
+    /// Whether its HTML shows the part with the Content-ID `id`.
+    pub fn shows(&self, id: &str) -> bool {
         // A `cid:` address may be percent-encoded (RFC 2392 §2).
         let addresses = self
             .html
@@ -114,10 +115,27 @@ fn render(markdown: &str) -> String {
     };
     let mut in_markup = false;
     let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
-    let events = events.flat_map(|event| {
+    let mut written = 0;
+    let events = events.into_offset_iter().flat_map(|(event, range)| {
+        let (before, source) = markdown.split_at(range.start);
+        let in_word =
+            |before: &str| before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ':');
+        let literal = |length| vec![Event::Text(source.get(..length).unwrap_or_default().into())];
+        let is_escaped = range.start > written && before.strip_suffix('\\').is_some_and(in_word);
+        written = if matches!(event, Event::Text(_)) { range.end } else { written };
         in_markup = matches!(&event, Event::Html(raw) if in_markup || is_markup(raw));
         match event {
             Event::SoftBreak => vec![Event::HardBreak],
+            // `2*3*4`, `__init__` and `C:\_dir` are no markup.
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis)
+                if before.ends_with(|c: char| c.is_ascii_alphanumeric()) =>
+            {
+                literal(1)
+            }
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source.starts_with("__") => {
+                literal(2)
+            }
+            Event::Text(_) if is_escaped => vec![Event::Text("\\".into()), event],
             // `<TBD>` and `Vec<u8>` are words, which a browser would swallow as unknown tags.
             Event::InlineHtml(raw) if !is_markup(&raw) => vec![Event::Text(raw)],
             Event::Html(raw) if !in_markup => vec![Event::Text(raw), Event::HardBreak],
@@ -200,6 +218,9 @@ mod tests {
             "<p>Hi <strong>Sam</strong>,<br>\nsee <b>this</b></p>\n"
         );
         assert_eq!(html("a Vec<u8> by <TBD>"), "<p>a Vec&lt;u8&gt; by &lt;TBD&gt;</p>\n");
+        for literal in [r"C:\Users\_x\*.txt", "2*3*4", "__init__.py"] {
+            assert_eq!(html(literal), format!("<p>{literal}</p>\n"));
+        }
         assert!(html("<script>alert(1)</script>").contains("&lt;script&gt;alert(1)"));
     }
 

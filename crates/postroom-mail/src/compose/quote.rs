@@ -58,15 +58,27 @@ impl Text {
         quote
     }
 
-    /// The quote that this body ends with, which stays when its author's words are rewritten.
-    pub fn quote(&self) -> Option<Self> {
-        let (_, plain) = self.plain.split_at(quote_start(&self.plain)?);
-        Some(match self.html.find(MARK) {
-            Some(start) => {
-                Self { plain: plain.to_owned(), html: self.html.split_at(start).1.to_owned() }
-            }
-            None => Self::literal(plain),
-        })
+    /// The quote that this reply or forward ends with, which stays when its author's words are
+    /// rewritten.
+    pub fn quote(&self, to_text: HtmlToText) -> Option<Self> {
+        let from = |start| self.plain.split_at(start).1.to_owned();
+        let mark = MARKS.iter().filter_map(|mark| self.html.find(mark)).min();
+        let Some(start) = mark.and_then(|mark| self.html.split_at(mark + 1).0.rfind('<')) else {
+            return Some(Self::literal(&from(quote_start(&self.plain)?)));
+        };
+        let html = self.html.split_at(start).1.to_owned();
+        // postroom's own quote starts at a line that it knows exactly.
+        let attribution = || self.plain.rfind("\nOn ").map(|line_end| line_end + 1);
+        let own =
+            self.plain.find(FORWARDED).or_else(attribution).filter(|_| html.starts_with(MARK));
+        Some(Self { plain: own.map_or_else(|| to_text(&html), from), html })
+    }
+
+    /// Whether its words end with those of `other`, however either is wrapped or quoted.
+    pub fn ends_with(&self, other: &str) -> bool {
+        let words =
+            |text| str::split(text, |c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        words(&self.plain).collect::<Vec<_>>().ends_with(&words(other).collect::<Vec<_>>())
     }
 
     /// What its author wrote above any quote.
@@ -75,19 +87,29 @@ impl Text {
     }
 }
 
+/// Where the first quoted or forwarded text begins, with the line or two that introduce it.
 fn quote_start(plain: &str) -> Option<usize> {
     let lines: Vec<_> = plain.split_inclusive('\n').collect();
-    let starts_quote = |index: &usize| {
+    let first = (0..lines.len()).find(|index| {
         let rest = lines.get(*index..).unwrap_or_default();
-        let only_quote_follows =
-            || rest.iter().skip(1).all(|line| line.starts_with('>') || line.trim().is_empty());
-        rest.first().is_some_and(|line| {
-            line.contains("- Forwarded message -") || line.contains("- Forwarded Message -")
-        }) || begins_history(rest)
-            || is_attribution(rest) && only_quote_follows()
+        let starts = |line: &&str| {
+            line.starts_with('>') || line.to_lowercase().contains("- forwarded message -")
+        };
+        rest.first().is_some_and(starts) || begins_history(rest)
+    })?;
+    let mut before =
+        lines.iter().take(first).enumerate().rev().skip_while(|(_, line)| line.trim().is_empty());
+    let start = match (before.next(), before.next()) {
+        // Gmail wraps a long attribution inside the address.
+        (Some((_, last)), Some((index, wrapped)))
+            if last.trim_end().ends_with(':') && wrapped.trim_end().ends_with('<') =>
+        {
+            index
+        }
+        (Some((index, last)), _) if last.trim_end().ends_with([':', '：']) => index,
+        _ => first,
     };
-    let index = (0..lines.len()).find(starts_quote)?;
-    Some(lines.iter().take(index).map(|line| line.len()).sum())
+    Some(lines.iter().take(start).map(|line| line.len()).sum())
 }
 
 /// `On …, Sam wrote:` in any language: a line with a date in it that leads into a quote.
@@ -131,8 +153,38 @@ fn date(message: &Message) -> String {
 
 const FORWARDED: &str = "---------- Forwarded message ----------";
 const MARK: &str = "<div class=\"postroom_quote\">";
+/// How postroom, Gmail, Thunderbird, Apple Mail and Outlook begin a quote.
+const MARKS: &[&str] = &[
+    MARK,
+    "class=\"gmail_quote",
+    "class=\"moz-cite-prefix",
+    "class=\"moz-forward-container",
+    "<blockquote type=\"cite\"",
+    "id=\"divRplyFwdMsg",
+];
 const QUOTE_STYLE: &str = "margin:0 0 0 .8ex;border-left:1px solid #ccc;padding-left:1ex";
 const HEADER_NAMES: &[&str] = &[
     "From", "Sent", "Date", "To", "Cc", "Subject", "Von", "Gesendet", "An", "Betreff", "De",
     "Envoyé", "À", "Objet", "Enviado", "Para", "Asunto",
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quote_of_any_program_is_found_whole() {
+        for quote in [
+            "> Begin forwarded message:\n>\n> Hello\n",
+            "Am 01.01.27 um 10:00 schrieb Bob:\n> Hello\n\n-- \nSignature\n",
+            "On Fri, Jan 1, 2027 at 10:00 AM Bob <\nbob@example.test> wrote:\n\n> Hello\n",
+            "From: Bob\nSent: Friday\nTo: Me\n\nHello\n",
+        ] {
+            let draft = Text::literal(&format!("My words\n\n{quote}"));
+            assert_eq!(draft.quote(str::to_owned).unwrap().plain, quote);
+        }
+        let html = "<div class=\"gmail_quote\"><b>Hello</b></div>";
+        let draft = Text { plain: String::new(), html: format!("<p>My words</p>{html}") };
+        assert_eq!(draft.quote(str::to_owned).unwrap().html, html);
+    }
+}

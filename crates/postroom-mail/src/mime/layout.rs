@@ -17,6 +17,9 @@ impl Layout {
     pub(crate) fn of(root: Part) -> Self {
         let mut files = Vec::new();
         let Texts { rich, plain } = sort(root, false, &mut files);
+        // Only HTML can show a picture.
+        let has_html = rich.iter().any(|part| part.media_type == "text/html");
+        files.iter_mut().for_each(|file| file.embedded &= has_html);
         Self { rich, plain, files }
     }
 

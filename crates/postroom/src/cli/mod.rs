@@ -89,12 +89,12 @@ impl Command {
             Self::Account(command) => command.run().await?,
             Self::Install(command) => command.run()?,
             Self::Doctor => return Ok(doctor::run().await),
-            Self::Completions { shell } => clap_complete::generate(
-                shell,
-                &mut Cli::command(),
-                "postroom",
-                &mut std::io::stdout(),
-            ),
+            Self::Completions { shell } => {
+                // clap_complete panics if its reader has seen enough.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "postroom", &mut script);
+                std::io::Write::write_all(&mut std::io::stdout(), &script).ok();
+            }
             Self::Mcp(command) => command.run().await?,
             Self::Serve(command) => command.run().await?,
             Self::Token(command) => command.run().await?,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use postroom_mail::compose::{Letter, Text, forward_subject, reply_subject};
+use postroom_mail::compose::{Letter, Text, base_subject, forward_subject, reply_subject};
 use postroom_mail::mime::{Headers, Part};
 use postroom_mail::{Address, Contact, Message, Role};
 
@@ -49,6 +49,8 @@ pub(crate) struct Composition {
     pub(super) items: Vec<Item>,
     /// The parent's own parts that go along.
     pub(super) carried: Vec<Part>,
+    /// A draft keeps only those of `carried` that its text still shows.
+    pub(super) replaces_files: bool,
     pub(super) call: Fingerprint,
     /// The reply would go where the person, approving the call, cannot see.
     pub(super) diverted: Option<Refusal>,
@@ -82,6 +84,10 @@ impl Composition {
         let sender = from
             .as_ref()
             .and_then(|from| call.connector.accounts.iter().find(|own| own.owns(from.email())));
+        // `from` chooses the account only where `account` has not chosen another.
+        let sender = sender.filter(|_| {
+            call.connector.accounts.first().is_some_and(|first| first.key == call.account.key)
+        });
         let account = parent
             .as_ref()
             .map(|parent| &parent.account)
@@ -99,6 +105,7 @@ impl Composition {
             quote: None,
             items: Vec::new(),
             carried: Vec::new(),
+            replaces_files: false,
             diverted: None,
         };
         if let Some(named) = parent {
@@ -158,7 +165,7 @@ impl Composition {
         let kept = |list: &[Contact], replaced: bool| {
             if replaced { Ok(Vec::new()) } else { addresses_in(list) }
         };
-        letter.to = kept(&headers.to, fields.to.is_some())?;
+        letter.to = kept(&headers.to, given(&fields.to).is_some())?;
         letter.cc = kept(&headers.cc, fields.cc.is_some())?;
         letter.bcc = kept(&headers.bcc, fields.bcc.is_some())?;
         letter.reply_to = addresses_in(&headers.reply_to)?;
@@ -168,10 +175,13 @@ impl Composition {
         letter.references.clone_from(&headers.references);
         letter.text = Text::of(draft, visible_text);
 
-        self.quote = letter.text.quote();
+        let follows_another = headers.ancestors().next().is_some()
+            || base_subject(&headers.subject) != headers.subject.trim();
+        self.quote = letter.text.quote(visible_text).filter(|_| follows_another);
         self.words = None;
         self.carried.clone_from(&draft.summary.layout.files);
-        if fields.attachments.is_some() {
+        self.replaces_files = fields.attachments.is_some();
+        if self.replaces_files {
             self.carried.retain(|part| part.embedded);
         }
         Ok(())
@@ -191,9 +201,8 @@ impl Composition {
             letter.from = if from.name().is_empty() { own } else { from };
         }
 
-        // A reply's cc adds to those whom `all` brought in. An empty `to` does not undo its sender.
-        let replying = matches!(self.basis, Basis::Reply { .. });
-        if let Some(to) = if replying { given(&fields.to) } else { fields.to.as_deref() } {
+        // A reply's cc adds to those whom `all` brought in. Models leave what they do not mean empty.
+        if let Some(to) = given(&fields.to) {
             letter.to = typed_addresses(to).map_err(|refusal| refusal.about("to"))?;
         }
         letter.cc.extend(
@@ -209,7 +218,7 @@ impl Composition {
             list.retain(|address| seen.insert(address.key()));
         }
 
-        if let Some(subject) = fields.subject {
+        if let Some(subject) = fields.subject.filter(|subject| !subject.trim().is_empty()) {
             if subject.trim().contains(['\r', '\n']) {
                 return Err(Refusal::new(
                     "subject: it holds a line break. Give one line, and put the rest in body.",
@@ -218,8 +227,8 @@ impl Composition {
             letter.subject = subject.trim().to_owned();
         }
         let html = fields.html.filter(|html| !html.trim().is_empty());
-        if fields.body.is_some() || html.is_some() {
-            let body = fields.body.filter(|body| !body.trim().is_empty());
+        let body = fields.body.filter(|body| !body.trim().is_empty());
+        if body.is_some() || html.is_some() {
             let body = body.or_else(|| html.as_deref().map(visible_text)).unwrap_or_default();
             if body.len().max(html.as_ref().map_or(0, String::len)) > LONGEST_BODY {
                 return Err(Refusal::new("body: it is longer than 1 MB. Attach it as a file."));
@@ -269,11 +278,10 @@ fn diversion(parent: &Headers, to: &[Address]) -> Option<Refusal> {
         named_by_reply_to(to) && senders.iter().all(|from| from.domain() != to.domain())
     };
     to.iter().any(elsewhere).then(|| {
+        let addresses = format!("From: {}\nReply-To: {}", emails(senders.iter().take(5)), emails(to.iter().take(5)));
         Refusal::new(format!(
-            "that message is from {}, and its Reply-To leads to {}, at another domain. Call again with `to` \
-             set to whichever the person means.",
-            emails(&senders),
-            emails(to)
+            "that message's Reply-To leads to another domain than its sender's. Call again with `to` set to whichever the person means.\n{}",
+            postroom_read::fence(&addresses).trim_end()
         ))
     })
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use postroom_files::FileInfo;
-use postroom_mail::compose::Outgoing;
+use postroom_mail::compose::{Outgoing, base_subject};
 use postroom_mail::{Address, Handover, Verdict};
 use postroom_read::{fence, one_line};
 
@@ -74,7 +74,10 @@ impl Parcel {
     ) -> Result<Claimed, Refusal> {
         let Cleared { account, envelope } = &cleared;
         let audience = Audience::of(&envelope.to, self.parent.as_deref());
-        let shortfall = audience.shortfall(connector, self.files.len(), &self.words).await?;
+        // The subject of a reply or a forward is someone else's.
+        let subject = Some(&self.subject).filter(|subject| base_subject(subject) == subject.trim());
+        let words = format!("{}\n{}", subject.map_or("", String::as_str), self.words);
+        let shortfall = audience.shortfall(connector, self.files.len(), &words).await?;
         if let Some(shortfall) = shortfall.as_ref().filter(|_| !overrides.without_attachment) {
             return Err(Refusal::new(format!(
                 "{shortfall}. {} Only if the person agrees to send it as it is, call again with \

@@ -1,7 +1,7 @@
 //! A composition gets its files, and is sent or saved.
 
 use postroom_files::FileInfo;
-use postroom_mail::compose::{Attachment, Edition, Letter, Outgoing, Text};
+use postroom_mail::compose::{Attachment, Edition, Letter, MarkupError, Outgoing, Text};
 use postroom_mail::{Change, Role};
 
 use super::clearance::{Held, Reach};
@@ -15,6 +15,7 @@ use super::{Cleared, Overrides, emails};
 use crate::Refusal;
 use crate::connector::Connector;
 
+use crate::screening::visible_text;
 use crate::tools::Call;
 
 impl Composition {
@@ -54,7 +55,7 @@ impl Composition {
         let (gathered, limit, ()) =
             tokio::join!(sources.gather(connector), outbox.size_limit(), finding_sent);
         let gathered = self.noting(connector, gathered).await?;
-        let (letter, message) = self.seal(&gathered)?;
+        let (letter, message) = self.seal(connector, &gathered).await?;
         let size = message.size(Edition::Delivered);
         let fits = check_server(
             &gathered.loads,
@@ -71,18 +72,15 @@ impl Composition {
         .await?;
 
         let files = file_infos(&letter);
-        let mut digests: Vec<_> =
-            files.iter().map(|file| (&file.name, file.sha256.to_string())).collect();
-        digests.sort();
+        let (body, html) = self.words.clone().unwrap_or_default();
         let parcel = Parcel {
-            content: Fingerprint::of(&(
+            content: Fingerprint::of_message(
                 &letter.references,
                 &letter.subject,
-                &self.words,
-                &self.quote.as_ref().map(|q| &q.plain),
-                digests,
-            )),
-            words: self.words.clone().unwrap_or_default().0,
+                &letter.text,
+                &files,
+            ),
+            words: [body, html.as_deref().map(visible_text).unwrap_or_default()].join("\n"),
             parent: self.parent_id().map(str::to_owned),
             subject: letter.subject,
             bcc: letter.bcc,
@@ -124,11 +122,11 @@ impl Composition {
         let mut report = self.store_draft(connector, &gathered).await?;
 
         if let (Basis::Draft { .. }, Some(old)) = (&self.basis, &self.parent) {
-            if self.carried.len() < old.files {
-                report += &format!(
-                    "Its {} earlier file(s) were replaced.\n",
-                    old.files - self.carried.len()
-                );
+            if self.replaces_files && old.files > 0 {
+                report += &format!("These replace its {}.\n", count_files(old.files));
+            }
+            if self.words.is_some() && self.quote.is_some() {
+                report += "The quoted message below its text was kept.\n";
             }
             report += &match connector.move_to(&old.named, Role::Trash).await {
                 Ok(()) => "The earlier version is in Trash.\n".to_owned(),
@@ -178,7 +176,7 @@ impl Composition {
         connector: &Connector,
         gathered: &Gathered,
     ) -> Result<String, Refusal> {
-        let (letter, message) = self.seal(gathered)?;
+        let (letter, message) = self.seal(connector, gathered).await?;
         let at = self.account.store.file_draft(&message).await?;
         let id = connector.name(&self.account, &at).await?.id;
         let to = match emails(&letter.recipients()).is_empty() {
@@ -195,35 +193,57 @@ impl Composition {
         Ok(format!("Saved as draft {id}, to {to}, with {count}.\n{contents}"))
     }
 
-    fn seal(&self, gathered: &Gathered) -> Result<(Letter, Outgoing), Refusal> {
-        let mut letter = self.letter.clone();
-        let carried = gathered.carried.iter().zip(&self.carried);
-        let carried = carried.map(|(file, part)| Attachment {
-            file: file.clone(),
-            content_id: part.content_id.clone(),
+    /// A body that shows a picture which is not attached is refused over a file like any other.
+    async fn seal(
+        &self,
+        connector: &Connector,
+        gathered: &Gathered,
+    ) -> Result<(Letter, Outgoing), Refusal> {
+        let files = (gathered.carried.len() + gathered.attachments.len()).max(1);
+        let letter = self.letter_with(gathered).map_err(|error| Failure {
+            refusal: error.into(),
+            files,
+            split: false,
         });
-        letter.attachments = carried.chain(gathered.attachments.iter().cloned()).collect();
-
-        if let Some((markdown, html)) = &self.words {
-            let ids: Vec<_> =
-                letter.attachments.iter().filter_map(|file| file.content_id.clone()).collect();
-            letter.text = Text::authored(markdown, html.as_deref(), &ids)?;
-        }
-        gathered
-            .attachments
-            .iter()
-            .flat_map(|file| &file.content_id)
-            .for_each(|id| letter.text.show(id));
-        if let Some((markdown, _)) = &self.words {
-            let signature = self.account.settings.signature.as_deref();
-            signature
-                .iter()
-                .filter(|text| !markdown.contains(text.trim()))
-                .for_each(|text| letter.text.sign(text));
-            self.quote.iter().for_each(|quote| letter.text.append(quote));
-        }
+        let letter = self.noting(connector, letter).await?;
         let message = letter.seal()?;
         Ok((letter, message))
+    }
+
+    fn letter_with(&self, gathered: &Gathered) -> Result<Letter, MarkupError> {
+        let mut letter = self.letter.clone();
+        let new_ids: Vec<_> =
+            gathered.attachments.iter().filter_map(|file| file.content_id.clone()).collect();
+        if let Some((markdown, html)) = &self.words {
+            let ids = self
+                .carried
+                .iter()
+                .filter_map(|part| part.content_id.clone())
+                .chain(new_ids.clone());
+            letter.text = Text::authored(markdown, html.as_deref(), &ids.collect::<Vec<_>>())?;
+        }
+        new_ids.iter().for_each(|id| letter.text.show(id));
+        if self.words.is_some() {
+            // A model that edits a draft often passes back the signature and quote that it read.
+            let signature = self.account.settings.signature.as_deref();
+            let quote = self.quote.as_ref().filter(|quote| !letter.text.ends_with(&quote.plain));
+            let signed = |text| Text::literal(letter.text.own_words()).ends_with(text);
+            if let Some(signature) = signature.filter(|signature| !signed(signature)) {
+                letter.text.sign(signature);
+            }
+            quote.iter().for_each(|quote| letter.text.append(quote));
+        }
+
+        for (file, part) in gathered.carried.iter().zip(&self.carried) {
+            let still_shown = |id| letter.text.shows(id) && !new_ids.iter().any(|new| new == id);
+            if !self.replaces_files || part.content_id.as_deref().is_some_and(still_shown) {
+                letter
+                    .attachments
+                    .push(Attachment { file: file.clone(), content_id: part.content_id.clone() });
+            }
+        }
+        letter.attachments.extend(gathered.attachments.iter().cloned());
+        Ok(letter)
     }
 
     async fn sources(&self, connector: &Connector) -> Result<Sources, Refusal> {

@@ -82,7 +82,7 @@ impl Audience {
     }
 }
 
-/// Counts a call whose `files` argument could not even be read as a refusal over a file.
+/// Counts a call that was to carry `files`, and could not even be read, as a refusal over a file.
 pub(crate) async fn note_malformed_files(
     call: &Call,
     arguments: &JsonObject,
@@ -104,18 +104,22 @@ pub(crate) async fn note_malformed_files(
     Audience::of(&recipients, parent.as_deref()).note(&call.connector, refusal).await
 }
 
-/// Whether some sentence says that this very message carries a file.
+/// Whether some clause says that this very message carries a file.
 fn promises_a_file(words: &str) -> bool {
     let own_lines = words.lines().filter(|line| !line.trim_start().starts_with('>'));
-    own_lines.flat_map(|line| line.split_inclusive(['.', '!', '?', ';', '。'])).any(|sentence| {
-        let plain = sentence
-            .to_lowercase()
-            .replace('’', "'")
-            .replace(['*', '_', ',', ':', '(', ')', '.', '!'], " ");
-        let plain = format!(" {} ", plain.split_whitespace().collect::<Vec<_>>().join(" "));
-        let holds = |phrases: &str| phrases.split('|').any(|phrase| plain.contains(phrase));
-        holds(CLAIMS) || holds(MENTIONS) && !holds(OTHER_MEANINGS)
-    })
+    own_lines.flat_map(|line| line.split_inclusive(['.', ',', '!', '?', ';', '。'])).any(
+        |sentence| {
+            let plain = sentence
+                .to_lowercase()
+                .replace('’', "'")
+                .replace(['*', '_', ',', ':', '(', ')', '.', '!'], " ");
+            let plain = format!(" {} ", plain.split_whitespace().collect::<Vec<_>>().join(" "));
+            let holds = |phrases: &str| phrases.split('|').any(|phrase| plain.contains(phrase));
+            plain.starts_with(" attached ")
+                || holds(CLAIMS)
+                || holds(MENTIONS) && !holds(OTHER_MEANINGS)
+        },
+    )
 }
 
 /// Phrases that can mean nothing else. Blanks mark the ends of words.
@@ -139,6 +143,8 @@ mod tests {
             "Thanks! Please find attached the **report**",
             "The chart is attached.",
             "Attached: the slides",
+            "Attached is last month's invoice.",
+            "Thanks for waiting, the report is attached.",
             "See the attached picture",
             "Anbei die Rechnung.",
         ] {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use postroom_files::Sha256;
+use postroom_files::{FileInfo, Sha256};
+use postroom_mail::compose::Text;
 use postroom_state::{EarlierSend, Memo, SendStatus};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,21 @@ pub(crate) struct Fingerprint(String);
 impl Fingerprint {
     pub(crate) fn of(parts: &impl Serialize) -> Self {
         Self(Sha256::of(serde_json::to_vec(parts).unwrap_or_default()).to_string())
+    }
+
+    /// Of a message itself, whichever tool sends it and however its lines are broken.
+    pub(super) fn of_message(
+        references: &[String],
+        subject: &str,
+        text: &Text,
+        files: &[FileInfo],
+    ) -> Self {
+        let words = [subject, &text.plain, &text.html]
+            .map(|text| text.split_whitespace().collect::<Vec<_>>());
+        let mut files: Vec<_> =
+            files.iter().map(|file| (file.sha256.to_string(), &file.name)).collect();
+        files.sort();
+        Self::of(&(references, words, files))
     }
 
     pub(super) fn as_str(&self) -> &str {

@@ -86,7 +86,7 @@ fn propose(cause: &str, loads: &[Load], room: u64) -> Oversize {
     });
     Oversize {
         text: format!(
-            "{cause}. Split it into {} messages:{}",
+            "{cause}. Split it into {} messages, each by send_email (read_email gives the references of a forward's files):{}",
             messages.len(),
             lines.collect::<String>()
         ),

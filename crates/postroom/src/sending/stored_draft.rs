@@ -49,9 +49,8 @@ pub(crate) async fn send_draft(
     })?;
 
     let (message, files) = load(&named, &draft, &from, cap).await?;
-    let digests: Vec<_> = files.iter().map(|file| (&file.name, file.sha256.to_string())).collect();
     let parcel = Parcel {
-        content: Fingerprint::of(&(&headers.references, &headers.subject, &text.plain, digests)),
+        content: Fingerprint::of_message(&headers.references, &headers.subject, &text, &files),
         subject: headers.subject.clone(),
         words: text.own_words().to_owned(),
         bcc: addresses_in(&headers.bcc)?,

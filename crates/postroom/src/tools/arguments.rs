@@ -156,6 +156,7 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("mailbox", "folder"),
     ("messageid", "id"),
     ("messageid", "ids"),
+    ("message", "body"),
     ("emailid", "id"),
     ("emailid", "ids"),
     ("fileref", "refs"),

@@ -87,7 +87,8 @@ impl ReadAttachment {
         place.files = rest.chain(later).collect();
         if !place.files.is_empty() {
             text += &connector.cursor_line(Self::NAME, &place).await?;
-        } else if has_failed {
+        }
+        if has_failed {
             return Err(Refusal::new(text.trim_end()));
         }
         Ok(Reply { images: page.images, ..text.into() })

@@ -29,6 +29,14 @@ pub(super) fn parse_day(typed: &str, today: NaiveDate) -> Result<NaiveDate, Refu
     }
 }
 
+/// The first day that lies wholly after `typed`, or that day itself if it has no time.
+pub(super) fn parse_end(typed: &str, today: NaiveDate) -> Result<NaiveDate, Refusal> {
+    let day = parse_day(typed, today)?;
+    let clock = typed.find(':').and_then(|colon| typed.get(colon.checked_sub(2)?..colon + 3));
+    let past_midnight = clock.is_some_and(|clock| clock.contains(|c| matches!(c, '1'..='9')));
+    Ok(day.succ_opt().filter(|_| past_midnight).unwrap_or(day))
+}
+
 /// For a listing: the day, with the time while that still matters.
 pub(super) fn brief(time: DateTime<Utc>) -> String {
     let recent = (Utc::now() - time).num_hours().abs() < 24;

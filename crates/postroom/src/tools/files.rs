@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use postroom_files::{Handle, HandleKind};
-use postroom_read::{fence, one_line};
+use postroom_read::{fence, one_line, tokens};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -84,9 +84,12 @@ impl Tool for CreateDownloadLink {
 
 impl CreateDownloadLink {
     pub(super) async fn create(self, connector: &Connector) -> Result<Reply, Refusal> {
-        let (files, failures) = look_up(connector, &self.refs).await?;
+        let (files, mut failures) = look_up(connector, &self.refs).await?;
         let (mut lines, mut last) = (String::new(), None);
-        for (_, file) in files {
+        let mut files = files.into_iter();
+        while tokens::estimate(&lines) + tokens::estimate(&failures) < ROOM
+            && let Some((_, file)) = files.next()
+        {
             // The link gets a reference of its own, which cannot expire before it does.
             let offer = Offer::of(file);
             connector.record_offers(std::slice::from_ref(&offer)).await?;
@@ -96,6 +99,9 @@ impl CreateDownloadLink {
                 .await?;
             lines += &format!("{link}\n");
             last = Some(link);
+        }
+        if let Some((handle, _)) = files.next() {
+            failures += &format!("No more fit here. Call again from {handle} on.\n");
         }
         let Some(last) = last else { return Err(Refusal::new(failures.trim_end())) };
         // Each address ends with its file's name, which a stranger chose.
@@ -140,7 +146,11 @@ impl Tool for SaveAttachment {
         match lines.len() {
             0 => Err(Refusal::new(failures.trim_end())),
             count => {
-                Ok(format!("Saved {count} file(s).\n{failures}{}", fence(&lines.join("\n"))).into())
+                let paths = lines.join("\n");
+                let (shown, left) =
+                    tokens::cut(&paths, ROOM.saturating_sub(tokens::estimate(&failures)));
+                let more = if left.is_empty() { "" } else { "and more, in the same folder." };
+                Ok(format!("Saved {count} file(s).\n{failures}{}{more}", fence(shown)).into())
             }
         }
     }
@@ -189,6 +199,8 @@ async fn look_up(
     Ok((files, failures))
 }
 
+/// Leaves room for one more link with the longest name.
+const ROOM: usize = super::lines::ROOM - 800;
 const MOST_REFS: usize = 100;
 /// Many hosts give up on a call after a minute.
 const LONGEST_WAIT: u64 = 50;

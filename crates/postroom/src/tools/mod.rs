@@ -242,24 +242,25 @@ impl Entry {
         confirmed: Option<String>,
     ) -> Result<Reply, Refusal> {
         self.check(&connector)?;
-        let account = connector
-            .account(arguments.shift_remove("account").as_ref().and_then(Value::as_str))?;
+        let account = match arguments.shift_remove("account").unwrap_or_default() {
+            Value::Null => connector.account(None),
+            Value::String(typed) => connector.account(Some(&typed)),
+            other => connector.account(Some(&other.to_string())),
+        }?;
         let call = Call { connector, account, confirmed };
 
         let schema = (self.schema)();
         if let Err(refusal) = arguments::conform(&mut arguments, &schema, "") {
-            let known = schema
-                .get("properties")
-                .and_then(Value::as_object)
-                .into_iter()
-                .flat_map(|all| all.keys());
-            let known: Vec<_> = known.map(String::as_str).collect();
-            let means_files =
-                |name: &String| arguments::nearest(name, &known) == Some("attachments");
-            if let Some((_, files)) = arguments.iter().find(|(name, _)| means_files(name))
-                && refusal.to_string().contains("`attachments")
-            {
+            let means_files = |name: &str| {
+                ["attach", "file"].iter().any(|start| name.to_lowercase().starts_with(start))
+            };
+            let files =
+                arguments.iter().find(|(name, files)| means_files(name) && **files != json!([]));
+            if let Some((_, files)) = files.filter(|_| {
+                schema.get("properties").is_some_and(|all| all.get("attachments").is_some())
+            }) {
                 sending::note_malformed_files(&call, &arguments, files).await?;
+                return Err(Refusal::new(format!("{refusal} {}", call.connector.file_routes())));
             }
             return Err(refusal);
         }

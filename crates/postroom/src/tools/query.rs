@@ -8,6 +8,16 @@ use crate::Refusal;
 
 /// Adds what `text` asks for to `query`. Anything that is no operator is searched for as text.
 pub(super) fn parse_into(query: &mut Query, text: &str, today: NaiveDate) -> Result<(), Refusal> {
+    let groups = text.split('(').skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+    let joins_by_and = |group: &str| {
+        tokens(group).iter().filter(|token| token.text == "OR").count() * 2 + 1
+            < tokens(group).len()
+    };
+    if text.contains(" OR ") && groups.into_iter().any(joins_by_and) {
+        return Err(Refusal::new(
+            "brackets can only hold alternatives joined by OR. Search once for each group.",
+        ));
+    }
     let tokens = tokens(text);
     let is_or = |token: Option<&Token>| token.is_some_and(|token| token.bare && token.text == "OR");
     let mut alternatives = Vec::new();
@@ -35,8 +45,28 @@ pub(super) fn parse_into(query: &mut Query, text: &str, today: NaiveDate) -> Res
     Ok(())
 }
 
+/// The terms that the argument `from` or `to` stands for.
+pub(super) fn people(field: Field, typed: &str) -> Vec<Vec<Term>> {
+    let each: Vec<_> = typed.split(" OR ").flat_map(|some| some.split([',', ';'])).collect();
+    if typed.contains(" OR ") || each.iter().all(|one| one.contains('@')) {
+        return vec![each.into_iter().map(|one| person(field, one)).collect()];
+    }
+    // A name's words can stand in either order: Outlook writes `Müller, Jörg`.
+    let whole = person(field, typed).text;
+    let words = whole.split([' ', ',', '"']).filter(|word| !word.is_empty());
+    words.map(|word| vec![Term::new(field, word)]).collect()
+}
+
+/// Lets `me` stand for the account's own address.
+pub(super) fn resolve_me(query: &mut Query, email: &str) {
+    let means_me = |term: &&mut Term| {
+        matches!(term.field, Field::From | Field::To) && term.text.eq_ignore_ascii_case("me")
+    };
+    query.terms.iter_mut().flatten().filter(means_me).for_each(|term| term.text = email.to_owned());
+}
+
 /// A search for a person. Of `Name <address>`, only the address is sure to be in the header.
-pub(super) fn person(field: Field, typed: &str) -> Term {
+fn person(field: Field, typed: &str) -> Term {
     let address = typed.rsplit_once('<').and_then(|(_, rest)| rest.trim_end().strip_suffix('>'));
     Term::new(
         field,
@@ -59,7 +89,8 @@ impl Token {
             None => Term::new(Field::Text, &self.text),
             Some(_) if self.text.is_empty() => return None,
             Some("from") => person(Field::From, &self.text),
-            Some("to") => person(Field::To, &self.text),
+            Some("to" | "cc" | "bcc") => person(Field::To, &self.text),
+            Some("filename") => Term::new(Field::Text, &self.text),
             Some("subject") => Term::new(Field::Subject, &self.text),
             Some("label") => Term::new(Field::Label, &self.text),
             Some(_) => return None,
@@ -79,6 +110,9 @@ impl Token {
                 query.since = Some(parse_day(day, today)?)
             }
             ("before" | "older_than", day, false) => query.before = Some(parse_day(day, today)?),
+            ("in" | "folder", ..) => {
+                return Err(Refusal::new("name the folder in `folder`, not in `query`."));
+            }
             _ => return Ok(false),
         }
         Ok(true)
@@ -91,7 +125,7 @@ impl Token {
 }
 
 fn tokens(text: &str) -> Vec<Token> {
-    let text = text.replace(['“', '”'], "\"");
+    let text = format!(" {text}").replace(['“', '”'], "\"").replace(" NOT ", " -");
     // With a quote left over, there is no telling which ones mark a phrase.
     let quotes_pair_up = text.matches('"').count().is_multiple_of(2);
     let grouped = text.contains(" OR ");

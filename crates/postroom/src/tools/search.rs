@@ -87,18 +87,25 @@ impl Tool for SearchEmails {
 impl SearchEmails {
     async fn begin(&self, account: &Account) -> Result<Search, Refusal> {
         let today = Local::now().date_naive();
-        let day = |name, typed| {
-            given(typed).map(|day| dates::parse_day(day, today).map_err(|r| r.about(name)))
-        };
-        let terms = [
-            given(&self.from).map(|from| query::person(Field::From, from)),
-            given(&self.to).map(|to| query::person(Field::To, to)),
-            given(&self.subject).map(|subject| Term::new(Field::Subject, subject)),
-        ];
+        let about = |name| move |refusal: Refusal| refusal.about(name);
+        let people = [(Field::From, &self.from), (Field::To, &self.to)];
+        let people = people
+            .into_iter()
+            .filter_map(|(field, typed)| Some(query::people(field, given(typed)?)));
+        let subject = given(&self.subject).map(|subject| {
+            let unquoted = subject.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            vec![Term::new(Field::Subject, unquoted.unwrap_or(subject))]
+        });
         let mut query = Query {
-            terms: terms.into_iter().flatten().map(|term| vec![term]).collect(),
-            since: day("since", &self.since).transpose()?,
-            before: day("before", &self.before).transpose()?,
+            terms: people.flatten().chain(subject).collect(),
+            since: given(&self.since)
+                .map(|day| dates::parse_day(day, today))
+                .transpose()
+                .map_err(about("since"))?,
+            before: given(&self.before)
+                .map(|day| dates::parse_end(day, today))
+                .transpose()
+                .map_err(about("before"))?,
             unread: self.unread,
             flagged: self.flagged,
             has_files: self.has_attachment,
@@ -109,6 +116,7 @@ impl SearchEmails {
             given(&self.query).filter(|text| *text != "*").unwrap_or_default(),
             today,
         )?;
+        query::resolve_me(&mut query, account.email());
         if query.terms.iter().flatten().map(|term| term.text.len() + 20).sum::<usize>()
             > LONGEST_QUERY
         {

@@ -80,6 +80,13 @@ impl Tool for ReadThread {
                 {
                     screened.record(connector, &named, summary).await?;
                     notes += &screened.short_warning(&named);
+                    let hidden = screened
+                        .findings
+                        .lines()
+                        .lines()
+                        .find(|line| line.starts_with("note: hidden"))
+                        .map(str::to_owned);
+                    notes.extend(hidden.map(|note| format!("{note} ({})\n", named.id)));
                     notes.extend(message.err().map(|error| {
                         format!("{} could not be read: {}\n", named.id, Refusal::from(error))
                     }));

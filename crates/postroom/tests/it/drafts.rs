@@ -98,3 +98,33 @@ async fn received_mail_is_never_taken_for_a_draft() {
     );
     assert_eq!(alice.uids("INBOX").len(), 1);
 }
+
+#[tokio::test]
+async fn an_edit_replaces_what_it_names_and_blanks_name_nothing() {
+    let (host, alice, bob) = two_users().await;
+    let picture = |text| json!([{ "text": text, "filename": "c.svg", "inline": true }]);
+    let body = "From: Berlin\nTo: Paris\nDate: 3 May";
+    let first = json!({ "to": [bob.address], "subject": "Trip", "body": body, "attachments": picture("<svg>old</svg>") });
+    let mut id = handle(&host.call("save_draft", first).await, "msg_");
+    let mut edit = async |mut change: serde_json::Value| {
+        change["id"] = id.clone().into();
+        id = handle(&host.call("save_draft", change).await, "msg_");
+        alice.messages("drafts").remove(0).parse()
+    };
+
+    let draft = edit(
+        json!({ "to": [], "subject": "", "body": "", "attachments": picture("<svg>new</svg>") }),
+    )
+    .await;
+    assert_eq!(
+        (draft.header("Subject"), draft.files.len(), &draft.files[0].data[..]),
+        (Some("Trip"), 1, &b"<svg>new</svg>"[..])
+    );
+    assert!(draft.header("To").is_some() && draft.text.as_ref().unwrap().contains("Paris"));
+    let draft = edit(json!({ "body": "To Rome", "attachments": [] })).await;
+    assert_eq!((draft.text.as_ref().unwrap().trim(), draft.files.len()), ("To Rome", 0));
+
+    host.call("send_draft", json!({ "id": id, "to": [bob.address] })).await;
+    let same = json!({ "to": [bob.address], "subject": "Trip", "body": "To Rome\n" });
+    assert_holds(&host.refusal("send_email", same).await, &["Already sent"]);
+}

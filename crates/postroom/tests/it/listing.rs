@@ -41,6 +41,9 @@ async fn filters_and_query_syntax_narrow_a_search() {
         (json!({ "hasAttachment": true, "to": "", "query": null }), "two"),
         (json!({ "folder": "ARCHIVE", "since": "1 January 2000" }), "three"),
         (json!({ "before": "2000-01-01" }), ""),
+        (json!({ "from": "dana@example.test, sam@example.test" }), "one two"),
+        (json!({ "from": "example, Dana", "subject": "\"one\"" }), "one"),
+        (json!({ "query": "fox NOT filename:a.pdf" }), "one"),
     ] {
         let listing = host.call("search_emails", arguments.clone()).await;
         let found = ["one", "two", "three", "four"]
@@ -54,6 +57,9 @@ async fn filters_and_query_syntax_narrow_a_search() {
         &host.refusal("search_emails", json!({ "since": "03/04/2026" })).await,
         &["YYYY-MM-DD"],
     );
+    for query in ["in:sent", "(red fox) OR (blue fox)"] {
+        host.refusal("search_emails", json!({ "query": query })).await;
+    }
     assert_holds(
         &host.refusal("search_emails", json!({ "folder": "Nope" })).await,
         &["list_folders"],

@@ -149,3 +149,27 @@ async fn the_list_of_recipients_is_judged_on_who_would_really_get_it() {
         (1, 0, 2)
     );
 }
+
+#[tokio::test]
+async fn every_sign_that_a_file_was_meant_counts() {
+    let (host, ..) = two_users().await;
+    for mut first in [
+        json!({ "body": "![chart](/mnt/data/chart.png)" }),
+        json!({ "message": "hi", "attachment": ["chart.png"] }),
+    ] {
+        let to = json!([Stack::dovecot().user().address]);
+        first["to"] = to.clone();
+        host.refusal("send_email", first).await;
+        assert_holds(
+            &host.refusal("send_email", json!({ "to": to, "body": "hi" })).await,
+            &["withoutAttachment"],
+        );
+    }
+    for mut promise in [
+        json!({ "subject": "Invoice attached" }),
+        json!({ "body": "hi", "html": "<p>I have attached it</p>" }),
+    ] {
+        promise["to"] = json!([Stack::dovecot().user().address]);
+        assert_holds(&host.refusal("send_email", promise).await, &["withoutAttachment"]);
+    }
+}
