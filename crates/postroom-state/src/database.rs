@@ -146,4 +146,5 @@ const SWEEPS: &[&str] = &[
 
 /// An expired row stays a day, so that its handle is reported as expired and not as unknown.
 const KEPT_PAST_EXPIRY: i64 = 24 * 60 * 60 * 1000;
-const POSTGRES_PATIENCE: Duration = Duration::from_secs(5);
+/// It covers the queue for a connection too, which a burst of calls can make long.
+const POSTGRES_PATIENCE: Duration = Duration::from_secs(20);
