@@ -18,7 +18,7 @@ from bench.row import Row
 from bench.targets import Done, Limit
 from bench.timing import Job, once, repeat
 from fixtures import contract
-from fixtures.hosted import App, Remote, Replica, Service, wait_until
+from fixtures.hosted import App, Remote, Replica, Service
 from fixtures.messages import compose
 from fixtures.talk import peak_memory
 from mailstack.parse import parse
@@ -115,6 +115,8 @@ def lost_replica(arena: Arena) -> Results:
         files = [{"uploadId": accepted}]
         result = call("send_email", to=[user.address], subject="Up", body=".", attachments=files)
         sent.append(result)
+        if len(sent) >= USERS // 10:
+            replicas[0].process.kill()
         arrived = arrivals(user)
         require(arrived in ([], [[file_of(user)]]), "a send was doubled or damaged")
         if not arrived:
@@ -124,19 +126,12 @@ def lost_replica(arena: Arena) -> Results:
             kept = "is complete" in survivor.call("check_upload", uploadId=accepted)
             require(kept and user.uids("drafts"), "an accepted upload was lost")
 
-    def kill(replica: Replica) -> None:
-        wait_until(lambda: len(sent) >= USERS // 10)
-        replica.process.kill()
-
     def measure() -> dict[Metric, float]:
-        with ExitStack() as cleanup, ThreadPoolExecutor() as pool:
+        with ExitStack() as cleanup:
             service = Service(arena.binary, arena.stack, cleanup).on_postgres()
             first = service.start("--open-signup")
             replicas = [first, service.start("--open-signup", "--public-url", first.url)]
-            crowd = Crowd(service, first)
-            killed = pool.submit(kill, first)
-            crowd.at_once(partial(work, replicas))
-            killed.result()
+            Crowd(service, first).at_once(partial(work, replicas))
             return {Metric.MEMORY: peak_memory(replicas[1].process.pid)}
 
     return {POSTROOM: once(measure)}
