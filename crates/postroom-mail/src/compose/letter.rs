@@ -22,6 +22,8 @@ pub struct Letter {
     pub subject: String,
     pub in_reply_to: Vec<String>,
     pub references: Vec<String>,
+    /// As in [`Headers::options`].
+    pub options: Vec<(&'static str, String)>,
     pub text: Text,
     /// What makes it an invitation, or the answer to one.
     pub calendar: Option<CalendarPart>,
@@ -61,6 +63,7 @@ impl Letter {
             subject: String::new(),
             in_reply_to: Vec::new(),
             references: Vec::new(),
+            options: Vec::new(),
             text: Text::default(),
             calendar: None,
             attachments: Vec::new(),
@@ -95,6 +98,9 @@ impl Letter {
             .ids("In-Reply-To", &self.in_reply_to)
             .ids("References", &self.references)
             .raw("MIME-Version", "1.0");
+        for (name, value) in &self.options {
+            head.text(name, value);
+        }
         if let Some(upload) = &self.upload {
             head.raw(Headers::UPLOAD, upload);
         }

@@ -33,6 +33,8 @@ pub struct Headers {
     pub one_click: bool,
     /// The upload that this draft holds for postroom.
     pub upload: Option<String>,
+    /// Its author's wishes for priority and receipts, which an edited draft keeps.
+    pub options: Vec<(&'static str, String)>,
 }
 
 impl Headers {
@@ -41,7 +43,8 @@ impl Headers {
 
     /// The names to ask an IMAP server for.
     pub(crate) const NAMES: &str = "FROM TO CC BCC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO \
-        REFERENCES DELIVERED-TO LIST-ID LIST-UNSUBSCRIBE LIST-UNSUBSCRIBE-POST X-POSTROOM-UPLOAD";
+        REFERENCES DELIVERED-TO LIST-ID LIST-UNSUBSCRIBE LIST-UNSUBSCRIBE-POST X-POSTROOM-UPLOAD \
+        X-PRIORITY IMPORTANCE SENSITIVITY DISPOSITION-NOTIFICATION-TO";
 
     /// Reads a header block.
     pub fn parse(block: &[u8]) -> Self {
@@ -85,6 +88,7 @@ impl Headers {
             one_click: text("List-Unsubscribe-Post")
                 .is_some_and(|value| value.eq_ignore_ascii_case("List-Unsubscribe=One-Click")),
             upload: text(Self::UPLOAD),
+            options: OPTIONS.iter().filter_map(|name| Some((*name, text(name)?))).collect(),
         }
     }
 
@@ -102,3 +106,6 @@ impl Headers {
 fn ids(value: &HeaderValue<'_>) -> Vec<String> {
     value.as_text_list().unwrap_or_default().iter().map(ToString::to_string).collect()
 }
+
+const OPTIONS: &[&str] =
+    &["X-Priority", "Importance", "Sensitivity", "Disposition-Notification-To"];

@@ -13,6 +13,7 @@ macro_rules! on_every_mailbox {
         on_every_mailbox!(@on maildir, None, $($test),*);
         on_every_mailbox!(@on dovecot, Some(super::Setup::Dovecot), $($test),*);
         on_every_mailbox!(@on bare_dovecot, Some(super::Setup::BareDovecot), $($test),*);
+        on_every_mailbox!(@on cyrus, Some(super::Setup::CyrusPostfix), $($test),*);
     };
     (@on $kind:ident, $setup:expr, $($test:ident),*) => {
         mod $kind {
@@ -235,15 +236,17 @@ async fn marks_change_only_what_was_asked(it: &Fixture) {
 
 async fn a_renumbered_folder_makes_ids_stale(it: &Fixture) {
     it.deliver_numbered(0..1);
-    let old = it.inbox().await;
+    let folder = it.store.create_folder("Work").await.unwrap();
+    let old =
+        it.store.relocate(&it.inbox().await, &folder).await.unwrap().remove(0).unwrap().unwrap();
+    it.inbox().await;
     match &it.user {
-        Some(user) => user.change_uid_validity("INBOX"),
-        None => std::fs::remove_file(it.folder.path().join("postroom-uids")).unwrap(),
+        Some(user) => user.change_uid_validity("Work"),
+        None => std::fs::remove_file(it.folder.path().join(".Work/postroom-uids")).unwrap(),
     }
-    let trash = it.store.folder_for(Role::Trash).await.unwrap();
-    assert_eq!(it.store.read_one(&old[0], 10).await.err(), Some(Error::Stale));
-    assert_eq!(it.store.relocate(&old, &trash).await, Ok(vec![Err(Error::Stale)]));
-    assert_eq!(it.inbox().await.len(), 1);
+    assert_eq!(it.store.read_one(&old, 10).await.err(), Some(Error::Stale));
+    assert_eq!(it.store.relocate(&[old], "INBOX").await, Ok(vec![Err(Error::Stale)]));
+    assert_eq!(list(&it.store, "Work").await.len(), 1);
 }
 
 async fn folders_are_managed_with_care(it: &Fixture) {

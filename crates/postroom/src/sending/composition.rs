@@ -173,6 +173,7 @@ impl Composition {
         letter.subject.clone_from(&headers.subject);
         letter.in_reply_to.clone_from(&headers.in_reply_to);
         letter.references.clone_from(&headers.references);
+        letter.options.clone_from(&headers.options);
         letter.text = Text::of(draft, visible_text);
 
         let follows_another = headers.ancestors().next().is_some()

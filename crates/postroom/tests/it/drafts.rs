@@ -128,3 +128,12 @@ async fn an_edit_replaces_what_it_names_and_blanks_name_nothing() {
     let same = json!({ "to": [bob.address], "subject": "Trip", "body": "To Rome\n" });
     assert_holds(&host.refusal("send_email", same).await, &["Already sent"]);
 }
+
+#[tokio::test]
+async fn another_programs_draft_keeps_its_priority_through_an_edit() {
+    let (host, alice, _) = two_users().await;
+    alice.deliver("drafts", Message::new("Theirs").header("X-Priority", "1").text("hi").build());
+    let id = handle(&host.call("search_emails", json!({ "folder": "drafts" })).await, "msg_");
+    host.call("save_draft", json!({ "id": id, "body": "new" })).await;
+    assert_eq!(alice.messages("drafts")[0].parse().header("X-Priority"), Some("1"));
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use postroom_state::{Location, State};
 use postroom_testkit::{Message, Stack, User, random_bytes, sha256};
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction,
@@ -151,6 +152,22 @@ async fn a_full_mailbox_is_named_and_a_live_link_is_never_mailed() {
     curl(&link, "small.eml", b"Subject: x\n\nbare line feeds\n").await;
     let status = host.call("check_upload", json!({ "uploadId": handle(&link, "upl_") })).await;
     assert_holds(&status, &["is complete", "small.eml"]);
+}
+
+#[tokio::test]
+async fn an_expired_upload_is_swept_and_the_persons_own_draft_is_not() {
+    let (host, alice, _) = two_users().await;
+    let own = alice.deliver("drafts", Message::new("postroom upload: a.txt").text("mine").build());
+    let link = host.call("create_upload_link", json!({})).await;
+    curl(&link, "a.txt", b"abc").await;
+    assert_eq!(alice.uids("drafts").len(), 2);
+
+    let grants = State::new(Location::File(alice.home.join("state.db"))).grant_store();
+    let mut grant = grants.grant(&handle(&link, "upl_").parse().unwrap()).await.unwrap().unwrap();
+    (grant.version, grant.expires) = (grant.version + 1, chrono::Utc::now());
+    assert!(grants.replace(&grant).await.unwrap());
+    Host::of(&alice).await.call("list_folders", json!({})).await;
+    assert_eq!((alice.uids("drafts"), alice.uids("trash")), (vec![own], vec![]));
 }
 
 #[tokio::test]
