@@ -12,8 +12,7 @@ from playwright.sync_api import Browser, sync_playwright
 from fixtures.binary import build
 from fixtures.hosted import Service
 from mailstack.stack import Stack
-
-QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+from tests.chromium import QUIET_CHROMIUM
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -17,6 +17,7 @@ from fixtures.web import Web
 from mailstack.stack import Stack
 from mailstack.user import Delivery
 from tests.assistant import connect, digests, digests_of, received
+from tests.chromium import QUIET_CHROMIUM
 
 FILES = {
     "invoice.pdf": invoice(4711),
@@ -28,7 +29,6 @@ FILES = {
     "prices.csv": "item,price\nCafé crème,3.20\n".encode(),
     "icon.png": picture(6, 24),
 }
-QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @pytest.mark.anyio

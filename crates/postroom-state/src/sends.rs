@@ -43,38 +43,38 @@ impl State {
     /// Claims `fingerprint` for the message `message_id`, and says whether the claim won.
     /// It loses to an earlier send that still bars it.
     pub async fn claim_send(&self, fingerprint: &str, message_id: &str) -> Result<bool, Error> {
-        let claimed = sqlx::query(
-            "INSERT INTO sends VALUES ($1, $2, $3, 'unknown', $4, $5)
+        let statement = "INSERT INTO sends VALUES ($1, $2, $3, 'unknown', $4, $5)
              ON CONFLICT (owner, fingerprint) DO UPDATE
              SET message_id = $3, status = 'unknown', started = $4, expires = $5
-             WHERE sends.expires <= $4",
-        )
-        .bind(self.owner())
-        .bind(fingerprint)
-        .bind(message_id)
-        .bind(now())
-        .bind(from_now(BARRED_WHILE_UNKNOWN))
-        .execute(self.pool().await?)
-        .await?;
-        Ok(claimed.rows_affected() == 1)
+             WHERE sends.expires <= $4";
+        self.write_claim(statement, fingerprint, message_id).await
     }
 
     /// Claims `fingerprint` whatever went before, for a repeat that was asked for.
     pub async fn claim_send_again(&self, fingerprint: &str, message_id: &str) -> Result<(), Error> {
         // An earlier claim keeps its message id, so that it still bars if this repeat fails.
-        sqlx::query(
-            "INSERT INTO sends VALUES ($1, $2, $3, 'unknown', $4, $5)
+        let statement = "INSERT INTO sends VALUES ($1, $2, $3, 'unknown', $4, $5)
              ON CONFLICT (owner, fingerprint) DO UPDATE
-             SET status = 'unknown', started = $4, expires = $5",
-        )
-        .bind(self.owner())
-        .bind(fingerprint)
-        .bind(message_id)
-        .bind(now())
-        .bind(from_now(BARRED_WHILE_UNKNOWN))
-        .execute(self.pool().await?)
-        .await?;
-        Ok(())
+             SET status = 'unknown', started = $4, expires = $5";
+        self.write_claim(statement, fingerprint, message_id).await.map(drop)
+    }
+
+    /// Runs a claiming `statement`, and says whether it wrote the record.
+    async fn write_claim(
+        &self,
+        statement: &'static str,
+        fingerprint: &str,
+        message_id: &str,
+    ) -> Result<bool, Error> {
+        let written = sqlx::query(statement)
+            .bind(self.owner())
+            .bind(fingerprint)
+            .bind(message_id)
+            .bind(now())
+            .bind(from_now(BARRED_WHILE_UNKNOWN))
+            .execute(self.pool().await?)
+            .await?;
+        Ok(written.rows_affected() == 1)
     }
 
     /// Records that the server accepted the message.

@@ -52,7 +52,7 @@ impl Reach<'_> {
             return Ok(Err(Held::unlisted(&unlisted)));
         }
         for host in &self.hosts {
-            if let Some(held) = Hosts(connector).objection(host).await? {
+            if let Some(held) = Outside(connector).objection(host).await? {
                 return Ok(Err(held));
             }
         }
@@ -64,11 +64,12 @@ impl Reach<'_> {
     }
 }
 
-/// Judges each host that a fetch is about to reach, after a redirect too.
-pub(crate) struct Hosts<'a>(pub(crate) &'a Connector);
+/// What the file library asks of the connector: which hosts it may reach, and what a handle names.
+pub(crate) struct Outside<'a>(pub(crate) &'a Connector);
 
+/// Judges each host that a fetch is about to reach, after a redirect too.
 #[async_trait]
-impl HostCheck for Hosts<'_> {
+impl HostCheck for Outside<'_> {
     async fn permit(&self, host: &str) -> Result<(), String> {
         match self.objection(host).await.map_err(|refusal| refusal.to_string())? {
             Some(Held(reason)) => Err(reason),
@@ -77,7 +78,7 @@ impl HostCheck for Hosts<'_> {
     }
 }
 
-impl Hosts<'_> {
+impl Outside<'_> {
     async fn objection(&self, host: &str) -> Result<Option<Held>, Refusal> {
         match self.0.policy.send_to.allows_host(host) {
             true => planted::objection_to_host(self.0, host).await,

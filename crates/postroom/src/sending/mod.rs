@@ -25,7 +25,7 @@ mod stored_draft;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use clearance::{Cleared, Hosts, MOST_RECIPIENTS};
+pub(crate) use clearance::{Cleared, MOST_RECIPIENTS, Outside};
 pub(crate) use composition::{Basis, Composition, Fields, typed_addresses};
 pub(crate) use dispatch::Parcel;
 pub(crate) use meeting::{Announcement, CalendarWrite, announce};

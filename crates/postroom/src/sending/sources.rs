@@ -3,16 +3,14 @@
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use postroom_files::{
-    Grant, Handle, HostCheck, References, Resolved, Source, SourceError, VerifiedFile,
-};
+use postroom_files::{Grant, Handle, References, Resolved, Source, SourceError, VerifiedFile};
 use postroom_mail::compose::{Attachment, content_id};
 use postroom_mail::mime::Part;
 use serde_json::Value;
 use url::Url;
 
 use super::size::{Load, Oversize, check_cap};
-use super::{Hosts, Item};
+use super::{Item, Outside};
 use crate::Refusal;
 use crate::connector::{Connector, Named, Referenced};
 
@@ -258,16 +256,6 @@ impl Origin {
 impl Failure {
     pub(super) fn oversize(oversize: Oversize, files: usize) -> Self {
         Self { refusal: Refusal::new(oversize.text), files, split: oversize.split }
-    }
-}
-
-/// What the resolver asks of the connector.
-struct Outside<'a>(&'a Connector);
-
-#[async_trait]
-impl HostCheck for Outside<'_> {
-    async fn permit(&self, host: &str) -> Result<(), String> {
-        Hosts(self.0).permit(host).await
     }
 }
 

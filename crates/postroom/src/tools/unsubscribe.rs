@@ -11,7 +11,7 @@ use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::connector::Named;
 use crate::screening::Screened;
-use crate::sending::{Hosts, send_notice};
+use crate::sending::{Outside, send_notice};
 use crate::settings::is_within;
 
 /// Leaves the mailing list that a message came from.
@@ -37,7 +37,7 @@ impl Tool for Unsubscribe {
         if let Some((url, fetcher)) = one_click.zip(connector.resolver.fetcher.as_ref()) {
             let host = url.host_str().unwrap_or_default();
             return match fetcher
-                .post_form(url, &[("List-Unsubscribe", "One-Click")], &Hosts(connector))
+                .post_form(url, &[("List-Unsubscribe", "One-Click")], &Outside(connector))
                 .await
             {
                 Ok(()) => {
