@@ -67,10 +67,14 @@ impl Text {
             return Some(Self::literal(&from(quote_start(&self.plain)?)));
         };
         let html = self.html.split_at(start).1.to_owned();
-        // postroom's own quote starts at a line that it knows exactly.
-        let attribution = || self.plain.rfind("\nOn ").map(|line_end| line_end + 1);
-        let own =
-            self.plain.find(FORWARDED).or_else(attribution).filter(|_| html.starts_with(MARK));
+        // postroom's own quote starts at a line that it knows exactly. In a reply, the same words
+        // may stand further on, behind a `>`.
+        let lines_with = |start| {
+            let found = self.plain.match_indices(start).map(|(at, _)| at);
+            found.filter(|at| *at == 0 || self.plain.split_at(*at).0.ends_with('\n'))
+        };
+        let own = lines_with(FORWARDED).next().or_else(|| lines_with("On ").last());
+        let own = own.filter(|_| html.starts_with(MARK));
         Some(Self { plain: own.map_or_else(|| to_text(&html), from), html })
     }
 
@@ -171,6 +175,14 @@ const HEADER_NAMES: &[&str] = &[
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reply_to_a_forward_keeps_its_whole_quote() {
+        let quote = format!("On Monday, Bob wrote:\n> See below.\n>\n> {FORWARDED}\n> Hello");
+        let html = format!("<p>My words</p>{MARK}</div>");
+        let draft = Text { plain: format!("My words\n\n{quote}"), html };
+        assert_eq!(draft.quote(str::to_owned).unwrap().plain, quote);
+    }
 
     #[test]
     fn the_quote_of_any_program_is_found_whole() {
