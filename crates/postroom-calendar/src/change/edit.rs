@@ -1,6 +1,9 @@
 //! What a user wants changed, and what they had seen when they asked.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+
+use ring::digest::SHA256;
 
 use crate::rule::Rule;
 use crate::{Document, Error, Event, Person, Result, Time, Zone};
@@ -119,9 +122,10 @@ impl Document {
     }
 }
 
-/// A new exception that repeats the series' value leaves the digest as it is.
-fn digest<T: Hash + Ord>(events: &[Event], field: impl Fn(&Event) -> T) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    events.iter().map(field).collect::<std::collections::BTreeSet<_>>().hash(&mut hasher);
-    hasher.finish() as u32
+/// A new exception that repeats the series' value leaves the digest as it is. It is stored, so the
+/// standard hasher, which may change with the compiler, will not do.
+fn digest<T: Debug + Ord>(events: &[Event], field: impl Fn(&Event) -> T) -> u32 {
+    let values = format!("{:?}", events.iter().map(field).collect::<BTreeSet<_>>());
+    let digest = ring::digest::digest(&SHA256, values.as_bytes());
+    digest.as_ref().first_chunk().copied().map_or(0, u32::from_be_bytes)
 }
