@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::{Bound, Range, RangeBounds};
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -131,17 +130,6 @@ impl VerifiedFile {
         let file = Arc::clone(&self.file);
         let size = usize::try_from(self.size()).map_err(io::Error::other)?;
         spawn_blocking(move || read_exactly(file, 0, size)).await?
-    }
-
-    /// The bytes as a child process's standard input.
-    ///
-    /// The child gets a pipe. The file itself would let it change bytes that have been verified.
-    pub fn to_stdin(&self) -> io::Result<Stdio> {
-        let (child_end, mut our_end) = io::pipe()?;
-        let file = self.clone();
-        // The copy fails when the child stops reading, which the child's own result reports.
-        std::thread::Builder::new().spawn(move || file.copy_to(&mut our_end))?;
-        Ok(child_end.into())
     }
 
     /// Writes all the bytes, blocking.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::random;
+use crate::random_digits;
 
 /// A prefix, decimal digits, and four more digits that check the rest.
 ///
@@ -31,8 +31,7 @@ impl Handle {
 
     /// A handle of 20 random digits (66 bits).
     pub fn random(kind: HandleKind) -> Self {
-        let number = u128::from_le_bytes(random::bytes()) % 10u128.pow(20);
-        Self::checked(kind, &format!("{number:020}"))
+        Self::checked(kind, &random_digits())
     }
 
     /// A handle that carries the caller's own digits, leading zeros included.

@@ -42,6 +42,7 @@ mod grant;
 mod handle;
 mod http;
 mod integrity;
+mod local;
 mod media_type;
 mod name;
 mod random;
@@ -64,10 +65,11 @@ pub use grant::{
 pub use handle::{Handle, HandleError, HandleKind};
 pub use http::{STYLE_SHEET, inline_source, upload_app};
 pub use integrity::{ContentError, Proof, decode_content};
+pub use local::{create_private_folder, expand_home};
 pub use media_type::MediaType;
 pub use name::harmless_name;
-pub use random::bytes as random_bytes;
-pub use size::HumanSize;
+pub use random::{random_bytes, random_digits};
+pub use size::{HumanSize, counted};
 pub use source::{
     AllowedFolders, Attachment, AttachmentError, PathError, References, Resolved, Resolver, Source,
     SourceError,

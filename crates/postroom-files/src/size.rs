@@ -1,4 +1,4 @@
-//! Sizes as people read them.
+//! Sizes and counts as people read them.
 
 use std::fmt;
 
@@ -14,6 +14,30 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HumanSize(pub u64);
 
+impl HumanSize {
+    /// Reads a number of bytes, or a whole number of KB, MB or GB.
+    ///
+    /// ```
+    /// use postroom_files::HumanSize;
+    ///
+    /// assert_eq!(HumanSize::parse("25 MiB"), Some(HumanSize(25 << 20)));
+    /// assert_eq!(HumanSize::parse("1_000"), Some(HumanSize(1000)));
+    /// assert_eq!(HumanSize::parse("2.5MB"), None);
+    /// ```
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.replace('_', "").to_ascii_lowercase();
+        let digits = text.trim_end_matches(|c: char| !c.is_ascii_digit());
+        let shift = match text.strip_prefix(digits)?.trim() {
+            "" | "b" => 0,
+            "k" | "kb" | "kib" => 10,
+            "m" | "mb" | "mib" => 20,
+            "g" | "gb" | "gib" => 30,
+            _ => return None,
+        };
+        digits.parse::<u64>().ok()?.checked_mul(1 << shift).map(Self)
+    }
+}
+
 impl fmt::Display for HumanSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kilobytes = self.0 as f64 / 1024.0;
@@ -28,4 +52,10 @@ impl fmt::Display for HumanSize {
             write!(f, "{:.1} GB", megabytes / 1024.0)
         }
     }
+}
+
+/// `1 file`, or `2 files`.
+pub fn counted(count: impl fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }

@@ -5,7 +5,7 @@ use std::io;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use postroom_files::{ByteStream, Handle, HandleKind, Spool, SpoolError, VerifiedFile};
+use postroom_files::{ByteStream, Spool, SpoolError, VerifiedFile, random_digits};
 
 use crate::Fault;
 use crate::outgoing::without_line_break;
@@ -58,7 +58,7 @@ impl Parked {
     /// Gives the run's mark. Equal runs get equal marks.
     fn add(&mut self, run: VerifiedFile) -> String {
         if self.mark.is_empty() {
-            self.mark = Handle::random(HandleKind::File).digits().to_owned();
+            self.mark = random_digits();
         }
         let known = self.runs.iter().position(|other| other.sha256() == run.sha256());
         let index = known.unwrap_or(self.runs.len());

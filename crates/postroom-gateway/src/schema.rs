@@ -205,7 +205,7 @@ const NOT_A_FILE: [&str; 10] = [
     "contenttype",
     "base64url",
 ];
-const KEYWORDS: [&str; 7] =
-    ["contentEncoding", "description", "enum", "format", "maxLength", "x-mcp-file", "x-mcp-header"];
+const KEYWORDS: [&str; 6] =
+    ["contentEncoding", "description", "enum", "format", "maxLength", "x-mcp-header"];
 const MOST_STEPS: usize = 5000;
 const MOST_REFERENCES: usize = 16;

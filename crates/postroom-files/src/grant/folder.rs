@@ -1,6 +1,6 @@
 //! Staging in a private local folder.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,7 +10,8 @@ use tempfile::NamedTempFile;
 use tokio::task::spawn_blocking;
 
 use crate::{
-    Grant, HookError, HumanSize, Spool, SpoolError, StagedFile, Staging, VerifiedFile, random,
+    Grant, HookError, HumanSize, Spool, SpoolError, StagedFile, Staging, VerifiedFile,
+    create_private_folder, random_bytes,
 };
 
 /// Keeps files in a folder that only this user can read, up to a total size.
@@ -27,10 +28,7 @@ impl FolderStaging {
     /// Opens `folder`, making it if need be.
     pub fn new(folder: impl Into<PathBuf>, max_total_bytes: u64) -> io::Result<Self> {
         let staging = Self { folder: folder.into(), max_total_bytes };
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&staging.folder)?;
+        create_private_folder(&staging.folder)?;
         staging.sweep()?;
         Ok(staging)
     }
@@ -60,7 +58,7 @@ impl FolderStaging {
             )));
         }
         // Some file systems have no hard links.
-        let location = format!("{}{SUFFIX}", hex::encode(random::bytes::<16>()));
+        let location = format!("{}{SUFFIX}", hex::encode(random_bytes::<16>()));
         if spooled_here.is_some_and(|path| fs::hard_link(path, self.folder.join(&location)).is_ok())
         {
             return Ok(location);
@@ -75,7 +73,7 @@ impl FolderStaging {
     }
 
     fn new_file(&self) -> io::Result<NamedTempFile> {
-        let prefix = hex::encode(random::bytes::<8>());
+        let prefix = hex::encode(random_bytes::<8>());
         tempfile::Builder::new().prefix(&prefix).suffix(SUFFIX).tempfile_in(&self.folder)
     }
 

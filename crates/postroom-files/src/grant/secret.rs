@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Sha256, random};
+use crate::{Sha256, random_bytes};
 
 /// A mark and 128 random bits. Hexadecimal survives Markdown, shells and link detection.
 pub(crate) fn generate() -> String {
-    format!("{MARK}{}", hex::encode(random::bytes::<RANDOM_BYTES>()))
+    format!("{MARK}{}", hex::encode(random_bytes::<RANDOM_BYTES>()))
 }
 
 /// The digests of all that has a secret's shape in `text`. The mark spares ordinary text a query.

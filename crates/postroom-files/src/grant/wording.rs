@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 
-use crate::{FileInfo, Grant, HumanSize, Progress};
+use crate::{FileInfo, Grant, HumanSize, Progress, counted};
 
 /// A new grant with its secrets, which exist nowhere else. `Display` is the text for the model.
 #[derive(Clone)]
@@ -124,7 +124,7 @@ impl UploadStatus {
 impl fmt::Display for UploadStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Grant { id, files, used, failure, expires, ticket_expires, .. } = &self.grant;
-        let count = format!("{} file{}", files.len(), if files.len() == 1 { "" } else { "s" });
+        let count = counted(files.len(), "file");
         match (self.grant.progress(), used) {
             (_, Some(whereabouts)) => write!(f, "{id} has been used. {whereabouts}"),
             _ if self.listener_gone => write!(

@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use url::Url;
 
 use crate::name::split_extension;
-use crate::{Spool, SpoolError, VerifiedFile};
+use crate::{Spool, SpoolError, VerifiedFile, expand_home};
 
 /// Folders whose visible files may be used, once links are resolved. The default is none.
 ///
@@ -21,7 +21,7 @@ impl AllowedFolders {
     /// Allows these folders and all that is below them. Empty entries are left out.
     pub fn new(folders: impl IntoIterator<Item = PathBuf>) -> Self {
         let folders = folders.into_iter().filter(|folder| !folder.as_os_str().is_empty());
-        Self(folders.map(|folder| with_home(&folder)).collect())
+        Self(folders.map(|folder| expand_home(&folder)).collect())
     }
 
     /// The folders, as they were given.
@@ -132,14 +132,7 @@ fn write_new(file: &VerifiedFile, directory: &Path) -> io::Result<PathBuf> {
 
 fn as_path(text: &str) -> PathBuf {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "file");
-    url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| with_home(Path::new(text)))
-}
-
-fn with_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
-    }
+    url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| expand_home(Path::new(text)))
 }
 
 fn is_hidden(path: &Path) -> bool {

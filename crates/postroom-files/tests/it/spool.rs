@@ -35,14 +35,3 @@ async fn a_spool_past_its_cap_never_finishes() {
     assert!(matches!(spool.write(b"5").await, Err(SpoolError::TooLarge { max_bytes: 4 })));
     assert!(spool.finish("a", None).await.is_err());
 }
-
-#[cfg(unix)]
-#[tokio::test]
-async fn a_child_process_reads_the_file() {
-    let file = Spool::from_bytes(&[b'x'; 300_000], "a.txt", None).await.unwrap();
-    let mut cat = std::process::Command::new("cat");
-    assert_eq!(
-        Sha256::of(cat.stdin(file.to_stdin().unwrap()).output().unwrap().stdout),
-        file.sha256()
-    );
-}

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use postroom_files::{Handle, HandleKind};
+use postroom_files::random_digits;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval};
@@ -94,7 +94,7 @@ impl<T: Send + 'static> Connection<T> {
 
     /// The result of a request of the gateway's own, which the client never sees.
     pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, Fault> {
-        let id = format!("postroom-{}", Handle::random(HandleKind::Cursor).digits());
+        let id = format!("postroom-{}", random_digits());
         let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
         let (waiter, answer) = oneshot::channel();
         {

@@ -5,6 +5,7 @@ use mail_builder::headers::content_type::ContentType;
 use mail_builder::headers::message_id::MessageId;
 use mail_builder::headers::raw::Raw;
 use mail_builder::headers::text::Text;
+use postroom_files::random_digits;
 
 use crate::Address;
 
@@ -75,11 +76,7 @@ impl HeaderBlock {
 
 /// A new Message-ID, which tells nothing of this computer.
 pub(super) fn new_message_id(from: &Address) -> String {
-    format!("{}@{}", unique_token(), from.domain())
-}
-
-pub(super) fn unique_token() -> String {
-    postroom_files::Handle::random(postroom_files::HandleKind::Message).digits().to_owned()
+    format!("{}@{}", random_digits(), from.domain())
 }
 
 fn is_id(id: &str) -> bool {

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use postroom_files::VerifiedFile;
+use postroom_files::{VerifiedFile, random_digits};
 
-use super::headers::{HeaderBlock, new_message_id, unique_token};
+use super::headers::{HeaderBlock, new_message_id};
 use super::outgoing::{Lines, Segment};
 use super::{Outgoing, Text};
 use crate::Address;
@@ -187,7 +187,7 @@ impl Entity {
             return parts.pop().unwrap_or_default();
         }
         // `=_` occurs in neither base64 nor quoted-printable.
-        let boundary = format!("=_{}", unique_token());
+        let boundary = format!("=_{}", random_digits());
         let eight_bit = parts.iter().any(|part| part.eight_bit);
         let encoding = if eight_bit { "Content-Transfer-Encoding: 8bit\r\n" } else { "" };
         let head =

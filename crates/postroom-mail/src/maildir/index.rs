@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use postroom_files::create_private_folder;
+
 use crate::compose::{Edition, Outgoing};
 use crate::{Error, Flags, Locator, Result};
 
@@ -111,12 +113,7 @@ impl Entry {
 
 /// Makes the three folders of a Maildir.
 pub(crate) fn create(folder: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    ["cur", "new", "tmp"]
-        .iter()
-        .try_for_each(|part| builder.recursive(true).create(folder.join(part)))
+    ["cur", "new", "tmp"].iter().try_for_each(|part| create_private_folder(&folder.join(part)))
 }
 
 /// Writes a whole message under `tmp`, where no reader looks and from where a drop removes it.

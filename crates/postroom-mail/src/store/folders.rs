@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use postroom_files::counted;
+
 use super::Store;
 use crate::mailbox::only;
 use crate::{Counts, Error, Folder, Result, Role};
@@ -72,7 +74,7 @@ impl Store {
         }
         let held = only(self.mailbox.counts(std::slice::from_ref(&folder.name)).await)?.total;
         if held > 0 {
-            return kept(format!("it holds {held} message(s). Move or delete those first"));
+            return kept(format!("it holds {}. Empty it first", counted(held, "message")));
         }
         self.memory().folders = None;
         self.mailbox.delete_folder(&folder.name).await.map(|()| folder.name)
