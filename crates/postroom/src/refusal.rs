@@ -79,7 +79,7 @@ impl From<MailError> for Refusal {
                 "Nobody got it. Correct or remove that address, and send again"
             }
             MailError::NoFolder(_) | MailError::NoFolderFor(_) => {
-                "list_folders shows the names, and manage_folder makes one"
+                "list_folders shows the names, manage_folder makes one, and \"*\" searches all"
             }
             MailError::Stale | MailError::Gone => "Find it again with search_emails (folder \"*\")",
             MailError::Encoding(_) => {

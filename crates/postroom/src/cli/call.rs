@@ -12,7 +12,7 @@ use crate::settings::Settings;
     after_help = r#"Example: postroom call search_emails '{"from": "dana", "hasAttachment": true}'"#
 )]
 pub(super) struct Call {
-    /// The tool's name, such as search_emails
+    /// The tool's name, such as search_emails. `postroom tools` lists them
     tool: String,
     /// Its arguments as a JSON object, or - to read them from standard input
     #[arg(default_value = "{}")]

@@ -2,49 +2,23 @@
 
 use std::process::ExitCode;
 
+use anstream::println;
 use anyhow::{Result, anyhow, bail};
-use postroom_files::HumanSize;
+use postroom_files::{HumanSize, counted};
 use postroom_mail::compose::base64_size;
 use postroom_mail::provider::Provider;
-use postroom_mail::{Error as MailError, Role};
-
+use postroom_mail::{Error as MailError, Folder, Role};
 use postroom_read::{Options, Reading, Source};
 
 use crate::settings::{Policy, Settings};
-use crate::{Account, Refusal};
+use crate::{Account, Connector, Refusal};
 
 /// Checks everything, prints a line for each check, and fails if any did.
 pub(super) async fn run() -> ExitCode {
     let mut report = Report { failed: false };
-    let connector = Settings::load().map_err(Into::into).and_then(super::connector);
-    let describe = |c: &&std::sync::Arc<crate::Connector>| {
-        format!("{} account(s), {} access", c.accounts.len(), c.policy.access.name())
-    };
-    report.line(
-        "settings",
-        connector.as_ref().map(|c| describe(&c)).map_err(|error| anyhow!("{error:#}")),
-    );
-
-    if let Ok(connector) = connector {
-        let state = connector.state.open().await.map(|()| "the database opens".to_owned());
-        report.line(
-            "state",
-            state.map_err(|error| anyhow!("{error}. POSTROOM_HOME can name another folder")),
-        );
-        for folder in connector.resolver.folders.folders() {
-            let usable = folder.is_dir().then(|| folder.display().to_string());
-            report.line(
-                "allowed folder",
-                usable.ok_or_else(|| {
-                    anyhow!("{} is no folder. Make it, or take it off the list", folder.display())
-                }),
-            );
-        }
-        for account in &connector.accounts {
-            println!("\n{}", account.email());
-            report.account(account, &connector.policy).await;
-        }
-        println!();
+    match Settings::load().map_err(Into::into).and_then(super::connector) {
+        Ok(connector) => report.connector(&connector).await,
+        Err(error) => report.line("settings", Err(error)),
     }
     report.line("reader's sandbox", sandbox().await);
     if report.failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
@@ -55,55 +29,63 @@ struct Report {
 }
 
 impl Report {
-    fn line(&mut self, check: &str, outcome: Result<String>) -> bool {
-        let passed = outcome.is_ok();
+    fn line(&mut self, check: &str, outcome: Result<String>) {
+        self.failed |= outcome.is_err();
         match outcome {
             Ok(detail) => println!("ok    {check}: {detail}"),
             Err(error) => println!("FAIL  {check}: {error:#}"),
         }
-        self.failed |= !passed;
-        passed
+    }
+
+    async fn connector(&mut self, connector: &Connector) {
+        let Connector { accounts, policy, .. } = connector;
+        let (count, access) = (counted(accounts.len(), "account"), policy.access.name());
+        let reach =
+            policy.send_to.text().map(|list| format!(", mail only to {list}")).unwrap_or_default();
+        self.line("settings", Ok(format!("{count}, {access} access{reach}")));
+
+        let state = connector.state.open().await.map(|()| "the database opens".to_owned());
+        self.line(
+            "state",
+            state.map_err(|it| anyhow!("{it}. POSTROOM_HOME can name another folder")),
+        );
+        for folder in connector.resolver.folders.folders() {
+            let outcome = match folder.is_dir() {
+                true => Ok(folder.display().to_string()),
+                false => Err(anyhow!(
+                    "{} is no folder. Make it, or take it off the list",
+                    folder.display()
+                )),
+            };
+            self.line("allowed folder", outcome);
+        }
+        for account in accounts {
+            println!("\n{}", account.email());
+            self.account(account, policy).await;
+        }
+        println!();
     }
 
     async fn account(&mut self, account: &Account, policy: &Policy) {
         let servers = account.settings.servers();
         for server in &servers {
-            let found = tokio::net::lookup_host((server.host.as_str(), server.port))
-                .await
-                .map(|_| server.to_string());
-            self.line(
-                "DNS",
-                found.map_err(|error| {
-                    anyhow!("{}: {error}. Check its spelling, and the network", server.host)
-                }),
-            );
+            let outcome = match tokio::net::lookup_host((server.host.as_str(), server.port)).await {
+                Ok(_) => Ok(server.to_string()),
+                Err(error) => {
+                    Err(anyhow!("{}: {error}. Check its spelling, and the network", server.host))
+                }
+            };
+            self.line("DNS", outcome);
         }
         let provider = servers.first().and_then(|server| Provider::of_host(&server.host));
-        let explain = |error: MailError| match provider
-            .filter(|p| !p.password_help.is_empty() && matches!(error, MailError::Login { .. }))
-        {
-            Some(provider) => anyhow!("{} {}.", advice(error), provider.password_help),
-            None => advice(error),
-        };
 
-        let folders = account.store.folders().await;
-        let imap = folders
-            .as_ref()
-            .map(|_| account.settings.imap.url("imap"))
-            .map_err(|error| explain(error.clone()));
-        if self.line("IMAP, TLS and login", imap) {
-            let folders = folders.unwrap_or_default();
-            let special =
-                [Role::Sent, Role::Drafts, Role::Trash, Role::Junk, Role::Archive].map(|role| {
-                    let folder = folders.iter().find(|folder| folder.role == Some(role));
-                    format!(
-                        "{role} is {}",
-                        folder.map_or("made when first needed", |folder| &folder.name)
-                    )
-                });
-            self.line("special folders", Ok(special.join(", ")));
+        match account.store.folders().await {
+            Ok(folders) => {
+                self.line(IMAP, Ok(account.settings.imap.url("imap")));
+                self.line("special folders", Ok(special_folders(&folders)));
+            }
+            Err(error) => self.line(IMAP, Err(remedy(error, provider))),
         }
-
         for (name, outcome) in account.test_dav().await {
             let Some(outcome) = outcome else { continue };
             let outcome = outcome.map(|()| "the login works".to_owned());
@@ -115,33 +97,60 @@ impl Report {
                 "note  no SMTP server is set, so it can read and draft, and cannot send"
             );
         };
-        let limit = outbox.size_limit().await;
-        if self
-            .line("SMTP, TLS and login", limit.clone().map(|_| smtp.url("smtp")).map_err(explain))
-        {
-            let size =
-                match limit.ok().flatten().filter(|limit| *limit < base64_size(policy.max_bytes)) {
-                    Some(limit) => format!(
-                        "about {} of files, as the server's SIZE is {limit} bytes",
-                        HumanSize(limit / 78 * 57)
-                    ),
-                    None => {
-                        format!("{} of files, by POSTROOM_MAX_BYTES", HumanSize(policy.max_bytes))
-                    }
-                };
-            self.line("size limit", Ok(size));
+        match outbox.size_limit().await {
+            Ok(limit) => {
+                self.line(SMTP, Ok(smtp.url("smtp")));
+                self.line("size limit", Ok(size_limit(limit, policy.max_bytes)));
+            }
+            Err(error) => self.line(SMTP, Err(remedy(error, provider))),
         }
     }
 }
 
-/// A mail failure with its fix, for a person at a terminal.
+/// A mail failure with its fix. A [`Refusal`] says the same to a model.
 pub(super) fn advice(error: MailError) -> anyhow::Error {
-    match error {
-        MailError::Login { .. } | MailError::Secret(_) => anyhow!(
-            "{}. Most providers need an app password. `postroom account add` stores a new one.",
-            error.to_string().trim_end_matches('.')
-        ),
-        _ => Refusal::from(error).into(),
+    let fix = match error {
+        MailError::Login { .. } => "Most providers need an app password",
+        MailError::Unreachable { .. } => "Check the network, and the server's name and port",
+        MailError::Certificate { .. } => {
+            "If it is your own server, name its certificate or authority with \
+             `postroom account add --ca-file`, or in POSTROOM_CA_FILE"
+        }
+        _ => return Refusal::from(error).into(),
+    };
+    anyhow!("{}. {fix}.", error.to_string().trim_end_matches('.'))
+}
+
+/// The same, for an account that has been saved.
+fn remedy(error: MailError, provider: Option<&Provider>) -> anyhow::Error {
+    const STORE: &str = "`postroom account add` stores a new one.";
+    match (&error, provider.filter(|provider| !provider.password_help.is_empty())) {
+        (MailError::Secret(_), _) => anyhow!("{error}. {STORE}"),
+        (MailError::Login { .. }, None) => anyhow!("{} {STORE}", advice(error)),
+        (MailError::Login { .. }, Some(it)) => {
+            anyhow!("{} {}. {STORE}", advice(error), it.password_help)
+        }
+        _ => advice(error),
+    }
+}
+
+fn special_folders(folders: &[Folder]) -> String {
+    let describe = |role: Role| match folders.iter().find(|folder| folder.role == Some(role)) {
+        Some(folder) if folder.name == role.to_string() => folder.name.clone(),
+        Some(folder) => format!("{role} ({})", folder.name),
+        None => format!("{role} (made when first needed)"),
+    };
+    [Role::Sent, Role::Drafts, Role::Trash, Role::Junk, Role::Archive].map(describe).join(", ")
+}
+
+fn size_limit(of_server: Option<u64>, max_bytes: u64) -> String {
+    match of_server.filter(|limit| *limit < base64_size(max_bytes)) {
+        Some(limit) => {
+            // A line of 78 bytes holds 57.
+            let files = HumanSize(limit / 78 * 57);
+            format!("about {files} of files, as the server's SIZE is {limit} bytes")
+        }
+        None => format!("{} of files, by POSTROOM_MAX_BYTES", HumanSize(max_bytes)),
     }
 }
 
@@ -155,3 +164,6 @@ async fn sandbox() -> Result<String> {
         }
     }
 }
+
+const IMAP: &str = "IMAP, TLS and login";
+const SMTP: &str = "SMTP, TLS and login";

@@ -19,7 +19,9 @@ use crate::hosted::gateway_route::SharedGateway;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: postroom gateway -- redmine-mcp-server")]
+#[command(
+    after_help = "Example: postroom gateway -- npx -y @modelcontextprotocol/server-filesystem ."
+)]
 pub(super) struct GatewayCommand {
     #[command(flatten)]
     server: Server,
@@ -38,7 +40,7 @@ pub(super) struct Server {
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
     /// The server's Streamable HTTP address
-    #[arg(long, required_unless_present = "command", conflicts_with = "command")]
+    #[arg(long, conflicts_with = "command")]
     url: Option<Url>,
     /// A header for that address, and the environment variable that holds its value
     #[arg(long, value_name = "Header-Name=VARIABLE", conflicts_with = "command")]

@@ -1,9 +1,10 @@
 //! `postroom install`.
 
+use anstream::println;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::settings::{read_if_there, replace_file};
+use crate::settings::{Settings, read_if_there, replace_file};
 use crate::setup::hosts::{Entry, Host};
 
 #[derive(clap::Args)]
@@ -45,13 +46,21 @@ impl Install {
         if self.print {
             println!("{}", self.host.with_entry("", name, &entry)?.trim_end());
         } else if old.as_ref() == Some(&entry) {
-            println!("{name} is already so in {}.", path.display());
+            println!("Nothing to change: {} has that entry for {name} already.", path.display());
         } else {
             replace_file(
                 &path,
                 self.host.with_entry(&text, name, &entry).with_context(unchanged)?.as_bytes(),
             )?;
-            println!("Wrote {name} to {}. Restart that program to load it.", path.display());
+            println!(
+                "Wrote {name} to {}. Restart {} to load it.",
+                path.display(),
+                self.host.title()
+            );
+        }
+        let lacks_mailbox = || Settings::load().is_ok_and(|settings| settings.accounts.is_empty());
+        if name == "postroom" && !self.print && lacks_mailbox() {
+            println!("It needs a mailbox to start: `postroom account add` connects one.");
         }
         Ok(())
     }
@@ -66,11 +75,9 @@ impl Install {
         entry.shift_remove(self.host.remote_fields().0);
         entry.insert("command".into(), json!(std::env::current_exe()?));
         entry.insert("args".into(), arguments.into());
-        if let Some(home) =
-            std::env::var_os("POSTROOM_HOME").filter(|home| !home.is_empty() && self.wrap.is_none())
-        {
-            environment(&mut entry)?
-                .insert("POSTROOM_HOME".into(), json!(std::path::absolute(home)?));
+        let has_other_home = std::env::var_os("POSTROOM_HOME").is_some_and(|home| !home.is_empty());
+        if has_other_home && self.wrap.is_none() {
+            environment(&mut entry)?.insert("POSTROOM_HOME".into(), json!(Settings::home()?));
         }
         Ok(entry)
     }
@@ -79,6 +86,10 @@ impl Install {
         if gateway_arguments(&entry).is_some() {
             return Ok(entry);
         }
+        ensure!(
+            own_arguments(&entry).is_none(),
+            "that server is postroom itself, which has the file routes already"
+        );
         let (url_field, headers_field) = self.host.remote_fields();
         let mut arguments = vec![json!("gateway")];
         match (entry.get("command").cloned(), entry.get(url_field).cloned()) {
@@ -146,11 +157,14 @@ fn arguments_of(entry: &Entry) -> Vec<Value> {
     entry.get("args").and_then(Value::as_array).cloned().unwrap_or_default()
 }
 
-/// The arguments of an entry that runs postroom's gateway.
-fn gateway_arguments(entry: &Entry) -> Option<Vec<Value>> {
+/// The arguments of an entry that runs postroom.
+fn own_arguments(entry: &Entry) -> Option<Vec<Value>> {
     let program = std::path::Path::new(entry.get("command")?.as_str()?).file_stem()?;
-    Some(arguments_of(entry))
-        .filter(|all| program == "postroom" && all.first().is_some_and(|first| first == "gateway"))
+    (program == "postroom").then(|| arguments_of(entry))
+}
+
+fn gateway_arguments(entry: &Entry) -> Option<Vec<Value>> {
+    own_arguments(entry).filter(|all| all.first().is_some_and(|first| first == "gateway"))
 }
 
 fn environment(entry: &mut Entry) -> Result<&mut Entry> {

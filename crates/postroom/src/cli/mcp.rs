@@ -1,5 +1,7 @@
 //! `postroom mcp`.
 
+use std::io::IsTerminal;
+
 use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
@@ -22,6 +24,11 @@ impl Mcp {
             Some(sample) => sample.settings()?,
             None => Settings::load()?,
         })?;
+        if std::io::stdin().is_terminal() {
+            eprintln!(
+                "Waiting for an MCP host. `postroom install HOST` sets one up; Ctrl-C ends this."
+            );
+        }
 
         match Server(connector.clone()).serve(rmcp::transport::io::stdio_pipes()).await {
             Ok(running) => drop(running.waiting().await?),

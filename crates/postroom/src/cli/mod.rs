@@ -3,7 +3,6 @@
 #![allow(clippy::print_stdout, reason = "these commands exist to print")]
 
 mod account;
-mod account_add;
 mod audit;
 mod call;
 mod doctor;
@@ -13,6 +12,7 @@ mod mcp;
 mod read;
 mod serve;
 mod token;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -52,6 +52,8 @@ enum Command {
     Gateway(gateway::GatewayCommand),
     /// Report how another MCP server takes files, from its tool list
     Audit(audit::AuditCommand),
+    /// List the tools that your assistant gets, with their arguments
+    Tools,
     /// Run one tool from a shell
     Call(call::Call),
     /// Print all that a model would read of a file
@@ -88,6 +90,7 @@ impl Command {
             Self::Demo => crate::demo::tour().await?,
             Self::Account(command) => command.run().await?,
             Self::Install(command) => command.run()?,
+            Self::Tools => tools::list()?,
             Self::Doctor => return Ok(doctor::run().await),
             Self::Completions { shell } => {
                 // clap_complete panics if its reader has seen enough.

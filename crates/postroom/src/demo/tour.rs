@@ -38,7 +38,8 @@ pub(crate) async fn tour() -> Result<()> {
         Guide { client: ().serve(pipes).await?, outbox: Store::new(Maildir::new(sample.outbox())) };
 
     println!(
-        "A real MCP client calls the real server, on a sample mailbox. No mail leaves this computer."
+        "A real MCP client calls the real server, on a sample mailbox. No mail leaves this computer.\n\
+         What other people wrote stands between <untrusted> lines, for the model to take as data."
     );
     guide.send_the_invoice().await?;
     guide.accept_the_invitation().await?;
@@ -82,9 +83,9 @@ impl Guide {
         });
         self.call("send_email", &send).await?;
         self.prove_arrival(&pdf).await?;
-        let (call, typed) = (send.to_string().len(), pdf.len().div_ceil(3) * 4);
+        let call = send.to_string().len();
         println!(
-            "The call was {call} bytes. As base64, this {} file is {typed} bytes: about {} tokens to type without a slip.",
+            "The call was {call} bytes. As base64, the {} file is about {} tokens, to type without a slip.",
             HumanSize(pdf.len() as u64),
             base64_tokens(&pdf),
         );
@@ -184,8 +185,8 @@ fn handle(text: &str, prefix: &str) -> Result<String> {
 }
 
 /// Base64 of ordinary files costs the o200k_base tokenizer about 0.9 tokens a byte, and others more.
-fn base64_tokens(file: &[u8]) -> usize {
-    file.len() * 9 / 10_000 * 1000
+fn base64_tokens(file: &[u8]) -> String {
+    format!("{},000", file.len() * 9 / 10_000)
 }
 
 const CHART: &[u8] = include_bytes!("chart.png");

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use postroom_files::{HumanSize, expand_home};
 use postroom_mail::Address;
 use postroom_mail::net::{Endpoint, Secret};
 use postroom_mail::provider::Provider;
@@ -31,17 +32,15 @@ impl Settings {
         let home = variable("POSTROOM_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(".postroom")));
-        let home = home.and_then(|home| std::path::absolute(home).ok());
+        let home = home.and_then(|home| std::path::absolute(expand_home(&home)).ok());
         home.ok_or_else(|| missing("POSTROOM_HOME", "this user has no home folder"))
     }
 
     /// The accounts and rules that the file in `home` gives.
     pub(crate) fn from_file(home: &Path) -> Result<Self, SettingsError> {
         let file = File::read(home)?;
-        let (policy, ca_file) = (
-            file.policy(),
-            variable("POSTROOM_CA_FILE").map(PathBuf::from).or(file.ca_file.clone()),
-        );
+        let ca_file = variable("POSTROOM_CA_FILE").map(PathBuf::from).or(file.ca_file.clone());
+        let (policy, ca_file) = (file.policy(), ca_file.as_deref().map(expand_home));
         let accounts = file.accounts(home, ca_file.as_deref());
         Ok(Self { accounts, policy, ca_file, home: home.to_owned(), database_url: None })
     }
@@ -50,6 +49,7 @@ impl Settings {
 impl Policy {
     /// This policy, with whatever the environment sets in its place.
     pub fn overridden(self) -> Result<Self, SettingsError> {
+        refuse_misspelt_limits()?;
         let flag = |text: &str| match text.to_lowercase().as_str() {
             "1" | "true" | "yes" => Some(true),
             "0" | "false" | "no" => Some(false),
@@ -58,7 +58,7 @@ impl Policy {
         let folders =
             |text: String| std::env::split_paths(&text).filter(|path| path != "").collect();
         let list = |text: String| text.split(',').map(|item| item.trim().to_owned()).collect();
-        let bytes = |text: &str| text.replace('_', "").parse().ok().filter(|bytes| *bytes > 0);
+        let bytes = |text: &str| Some(HumanSize::parse(text)?.0).filter(|bytes| *bytes > 0);
         Ok(Self {
             access: parsed("POSTROOM_ACCESS", "read, draft or send", Access::named)?
                 .unwrap_or(self.access),
@@ -67,7 +67,7 @@ impl Policy {
             unattended: parsed("POSTROOM_UNATTENDED", "1 or 0", flag)?.unwrap_or(self.unattended),
             allow_dirs: variable("POSTROOM_ALLOW_DIRS").map_or(self.allow_dirs, folders),
             fetch_allow: variable("POSTROOM_FETCH_ALLOW").map_or(self.fetch_allow, list),
-            max_bytes: parsed("POSTROOM_MAX_BYTES", "a number of bytes", bytes)?
+            max_bytes: parsed("POSTROOM_MAX_BYTES", "a number of bytes, or such as 25MB", bytes)?
                 .unwrap_or(self.max_bytes),
         })
     }
@@ -126,6 +126,23 @@ fn unsaved_account(
         dav: DavSettings::default(),
         secret: Secret::Password(String::new()),
     })
+}
+
+/// A slip in the name of a limit would leave the assistant with no limit, and nothing would show it.
+fn refuse_misspelt_limits() -> Result<(), SettingsError> {
+    for (name, _) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        let is_meant = |limit: &&str| {
+            name != *limit
+                && strsim::osa_distance(&name.to_uppercase(), limit) <= 2
+                && variable(limit).is_none()
+        };
+        if let Some(limit) = ["POSTROOM_ACCESS", "POSTROOM_SEND_TO"].into_iter().find(is_meant) {
+            let fault = format!("there is no such setting. Did you mean {limit}?");
+            return Err(SettingsError { place: name.into_owned(), fault });
+        }
+    }
+    Ok(())
 }
 
 /// Hosts pass an empty value for a field that was left blank.

@@ -1,5 +1,6 @@
 //! What the person has set up.
 
+mod editor;
 mod environment;
 mod file;
 mod secrets;
@@ -8,11 +9,12 @@ mod send_to;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use postroom_files::{create_private_folder, expand_home};
 use postroom_mail::Address;
 use postroom_mail::net::{Endpoint, Secret};
 use postroom_state::Location;
 
-pub(crate) use file::Editor;
+pub(crate) use editor::Editor;
 pub(crate) use secrets::{Credential, Stored, Vault};
 pub use send_to::SendTo;
 pub(crate) use send_to::is_within;
@@ -115,12 +117,19 @@ pub enum Route {
 }
 
 impl Route {
-    /// Reads `maildir:PATH`, or what `server` accepts.
+    /// Reads `maildir:PATH`, what `server` accepts, or a bare host whose port tells how TLS begins.
     pub fn parse(text: &str, server: fn(&str) -> Option<Endpoint>) -> Option<Self> {
-        match text.strip_prefix("maildir:") {
-            Some(path) => std::path::absolute(path).ok().map(Self::Maildir),
-            None => server(text).map(Self::Server),
+        if let Some(path) = text.strip_prefix("maildir:") {
+            return std::path::absolute(expand_home(Path::new(path))).ok().map(Self::Maildir);
         }
+        let schemes: &[&str] = match text.rsplit_once(':').map(|(_, port)| port) {
+            None | Some("993" | "465") => &["imaps", "smtps"],
+            Some("143" | "587" | "25") => &["imap", "smtp"],
+            Some(_) => &[],
+        };
+        let bare = schemes.iter().find_map(|scheme| server(&format!("{scheme}://{text}")));
+        let is_meant = |bare: &Endpoint| bare.host.contains('.') && !text.contains('/');
+        server(text).or(bare.filter(is_meant)).map(Self::Server)
     }
 
     /// What [`Self::parse`] reads. `protocol` is `imap` or `smtp`.
@@ -220,10 +229,7 @@ pub(crate) fn read_if_there(path: &Path) -> io::Result<String> {
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(Path::new("."));
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    create_private_folder(folder)?;
 
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     if let Ok(old) = path.metadata() {
@@ -238,3 +244,25 @@ pub(crate) const IMAP_FORMS: &str =
     "imaps://host:port, imap://host:port (STARTTLS) or maildir:PATH";
 pub(crate) const SMTP_FORMS: &str =
     "smtps://host:port, smtp://host:port (STARTTLS) or maildir:PATH";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_may_be_named_as_a_provider_names_it() {
+        let smtp = |typed| Route::parse(typed, Endpoint::smtp).map(|route| route.url("smtp"));
+        for (typed, expected) in [
+            ("Mail.example.com", Some("smtps://mail.example.com:465")),
+            ("mail.example.com:587", Some("smtp://mail.example.com:587")),
+            ("smtp://mail.example.com:465", Some("smtp://mail.example.com:465")),
+            ("mail.example.com:1025", None),
+            ("imaps://mail.example.com:993", None),
+            ("me@example.com", None),
+            ("none", None),
+        ] {
+            assert_eq!(smtp(typed).as_deref(), expected, "{typed}");
+        }
+        assert!(!smtp("maildir:~/Mail").unwrap().contains('~'));
+    }
+}

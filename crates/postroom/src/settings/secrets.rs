@@ -71,6 +71,8 @@ impl Vault {
             Ok(()) | Err(keyring::Error::NoEntry | keyring::Error::NoDefaultStore) => {
                 Ok(place.remove_file()?)
             }
+            // The keyring would not take it either, which is why it is in a file.
+            Err(_) if place.file.exists() => Ok(place.remove_file()?),
             Err(error) => Err(error.into()),
         })
         .await?

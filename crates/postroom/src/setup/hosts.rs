@@ -25,6 +25,17 @@ pub(crate) enum Host {
 pub(crate) type Entry = Map<String, Value>;
 
 impl Host {
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::ClaudeCode => "Claude Code",
+            Self::Cursor => "Cursor",
+            Self::Vscode => "VS Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+        }
+    }
+
     /// Its configuration for this user.
     pub(crate) fn file(self) -> Result<PathBuf> {
         let home = std::env::home_dir().context("this user has no home folder")?;

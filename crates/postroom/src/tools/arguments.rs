@@ -1,9 +1,10 @@
 //! A tool's schema, and arguments as hosts and models really send them.
 
+use postroom_files::Handle;
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Refusal;
 
@@ -88,6 +89,12 @@ fn conform_value(value: &mut Value, schema: &JsonObject, path: &str) -> Result<(
             return conform_value(value, schema, path);
         }
         ("object", Value::Object(fields)) => return conform(fields, schema, &format!("{path}.")),
+        // A handle says what it is, so an item of `attachments` needs nothing around it.
+        ("object", Value::String(text))
+            if path.starts_with("attachments") && Handle::parse(text).is_ok() =>
+        {
+            *value = json!({ "fileRef": text });
+        }
         ("object", _) => {
             let first =
                 schema.get("properties").and_then(|fields| fields.as_object()?.keys().next());
@@ -121,6 +128,11 @@ fn conform_value(value: &mut Value, schema: &JsonObject, path: &str) -> Result<(
             (*choice.ok_or_else(|| must_be(&format!("one of {}", choices.join(", "))))?).into();
     }
     Ok(())
+}
+
+/// Models fill in arguments that they do not mean with an empty string.
+pub(super) fn given(argument: &Option<String>) -> Option<&str> {
+    argument.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
 fn unknown(path: &str, name: &str, known: &JsonObject) -> Refusal {
@@ -164,4 +176,9 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("base64", "content"),
     ("name", "filename"),
     ("mimetype", "contentType"),
+    ("after", "since"),
+    ("destination", "folder"),
+    ("starred", "flagged"),
+    ("summary", "title"),
+    ("subject", "title"),
 ];

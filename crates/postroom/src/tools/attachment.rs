@@ -8,7 +8,7 @@ use postroom_read::{Options, Page, Paged, Pages, Position, Reading, Shown, one_l
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::search::given;
+use super::arguments::given;
 use super::{Call, Effect, Reply, Tool, batch, lines};
 use crate::connector::{Connector, Offer, Referenced};
 use crate::{Refusal, sending};

@@ -24,7 +24,8 @@ pub(super) fn parse_day(typed: &str, today: NaiveDate) -> Result<NaiveDate, Refu
             "{typed:?} could be {one} or {other}. Write it as YYYY-MM-DD."
         ))),
         [] => Err(Refusal::new(format!(
-            "{typed:?} is not a date. Write YYYY-MM-DD, or such as \"7 days ago\"."
+            "{typed:?} is not a date. Write YYYY-MM-DD: today is {}.",
+            today.format("%A %F")
         ))),
     }
 }
@@ -48,22 +49,30 @@ pub(super) fn full(time: DateTime<Utc>) -> String {
 }
 
 fn relative(text: &str, today: NaiveDate) -> Option<NaiveDate> {
-    let span = match text {
-        "today" | "now" => "0 d",
-        "yesterday" => "1 d",
-        _ => ["last ", "past ", "-"]
-            .iter()
-            .fold(text.trim_end_matches(" ago"), |t, p| t.trim_start_matches(p)),
+    let (span, ahead) = match (text, text.strip_prefix("in ")) {
+        ("today" | "now", _) => ("0 d", false),
+        ("yesterday", _) => ("1 d", false),
+        ("tomorrow", _) => ("1 d", true),
+        (_, Some(span)) => (span, true),
+        (_, None) => {
+            let span = text.trim_end_matches(" ago");
+            (["last ", "past ", "-"].iter().fold(span, |t, p| t.trim_start_matches(p)), false)
+        }
     };
     let (count, unit) = span.split_at(span.find(|c: char| !c.is_ascii_digit())?);
     let count: u32 =
         if count.is_empty() { 1 } else { count.parse().ok().filter(|count| *count < 10_000)? };
-    match unit.trim().trim_start_matches("a ").trim_end_matches('s') {
-        "d" | "day" => today.checked_sub_days(Days::new(count.into())),
-        "w" | "week" => today.checked_sub_days(Days::new(u64::from(count) * 7)),
-        "m" | "month" => today.checked_sub_months(Months::new(count)),
-        "y" | "year" => today.checked_sub_months(Months::new(count * 12)),
-        _ => None,
+    let (days, months) = match unit.trim().trim_start_matches("a ").trim_end_matches('s') {
+        "d" | "day" => (count, 0),
+        "w" | "week" => (count * 7, 0),
+        "m" | "month" => (0, count),
+        "y" | "year" => (0, count * 12),
+        _ => return None,
+    };
+    let (days, months) = (Days::new(days.into()), Months::new(months));
+    match ahead {
+        true => today.checked_add_days(days)?.checked_add_months(months),
+        false => today.checked_sub_days(days)?.checked_sub_months(months),
     }
 }
 
@@ -136,6 +145,16 @@ mod tests {
             [day("25/03/2026"), day("3/25/2026")],
             [Ok("2026-03-25".into()), Ok("2026-03-25".into())]
         );
+    }
+
+    #[test]
+    fn a_day_may_lie_ahead() {
+        for (typed, expected) in
+            [("Tomorrow", "2026-03-13"), ("in 2 weeks", "2026-03-26"), ("in a month", "2026-04-12")]
+        {
+            assert_eq!(day(typed).as_deref(), Ok(expected));
+        }
+        assert!(day("next week").unwrap_err().contains("today is Thursday 2026-03-12"));
     }
 
     #[test]

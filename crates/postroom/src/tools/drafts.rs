@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::search::given;
+use super::arguments::given;
 use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::sending::{self, Basis, Composition, Fields, Item, Overrides};

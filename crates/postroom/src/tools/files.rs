@@ -1,8 +1,9 @@
 //! The routes by which files come and go without passing through the model.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use postroom_files::{Handle, HandleKind};
+use postroom_files::{Handle, HandleKind, PathError, VerifiedFile, counted};
 use postroom_read::{fence, one_line, tokens};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -133,12 +134,7 @@ impl Tool for SaveAttachment {
         let mut lines = Vec::new();
         for (handle, file) in handles.iter().zip(Referenced::files(&files, LARGEST_DOWNLOAD).await)
         {
-            let saved = async {
-                Ok::<_, Refusal>(
-                    connector.resolver.folders.save(&file?, self.directory.as_deref()).await?,
-                )
-            };
-            match saved.await {
+            match self.save(connector, file).await {
                 Ok(path) => lines.push(path.display().to_string()),
                 Err(refusal) => failures += &format!("Failed: {handle}: {refusal}\n"),
             }
@@ -150,9 +146,28 @@ impl Tool for SaveAttachment {
                 let (shown, left) =
                     tokens::cut(&paths, ROOM.saturating_sub(tokens::estimate(&failures)));
                 let more = if left.is_empty() { "" } else { "and more, in the same folder." };
-                Ok(format!("Saved {count} file(s).\n{failures}{}{more}", fence(shown)).into())
+                Ok(format!("Saved {}.\n{failures}{}{more}", counted(count, "file"), fence(shown))
+                    .into())
             }
         }
+    }
+}
+
+impl SaveAttachment {
+    async fn save(
+        &self,
+        connector: &Connector,
+        file: Result<VerifiedFile, Refusal>,
+    ) -> Result<PathBuf, Refusal> {
+        let allowed = &connector.resolver.folders;
+        allowed.save(&file?, self.directory.as_deref()).await.map_err(|error| match error {
+            PathError::Outside => {
+                let folders: Vec<_> =
+                    allowed.folders().iter().map(|it| it.to_string_lossy()).collect();
+                Refusal::new(format!("{error}. `directory` must be in {}.", folders.join(" or ")))
+            }
+            error => error.into(),
+        })
     }
 }
 

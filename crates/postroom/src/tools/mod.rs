@@ -137,12 +137,10 @@ impl Connector {
     ) -> Result<Reply, Refusal> {
         let tool = TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
             let listed = TOOLS.iter().filter(|tool| tool.check(self).is_ok());
-            let nearest =
-                arguments::nearest(name, &listed.map(|tool| tool.name).collect::<Vec<_>>());
-            Refusal::new(format!(
-                "there is no such tool. Did you mean {}?",
-                nearest.unwrap_or_default()
-            ))
+            let names: Vec<_> = listed.map(|tool| tool.name).collect();
+            let (meant, all) =
+                (arguments::nearest(name, &names).unwrap_or_default(), names.join(", "));
+            Refusal::new(format!("there is no such tool. Did you mean {meant}? All: {all}."))
         })?;
         let (calling, connector) = (tool.call(self.clone(), arguments, confirmed), self.clone());
         let running = async move { tokio::join!(calling, connector.sweep()).0 };

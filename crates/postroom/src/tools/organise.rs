@@ -5,8 +5,8 @@ use postroom_read::tokens;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::arguments::given;
 use super::batch::Batch;
-use super::search::given;
 use super::{Call, Effect, Reply, Tool, lines};
 use crate::Refusal;
 
@@ -102,7 +102,7 @@ async fn relocate(call: &Call, ids: &[String], folder: &str) -> Result<Reply, Re
         moved.len() + batch.failures.len()
     );
     if stayed > 0 {
-        text += &format!(" {stayed} were there already, and stay.");
+        text += &format!(" There already: {stayed}.");
     }
     let moves: Vec<(_, Option<Locator>)> =
         moved.into_iter().map(|(old, (_, new))| (old, new)).collect();

@@ -6,9 +6,9 @@ use postroom_read::tokens;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::given;
 use super::batch::Batch;
 use super::calendar::Invitation;
-use super::search::given;
 use super::{Call, Effect, Reply, Tool, dates, lines};
 use crate::Refusal;
 use crate::connector::{Named, Offer};

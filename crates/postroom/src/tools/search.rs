@@ -8,6 +8,7 @@ use postroom_read::{fence, one_line, tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::given;
 use super::{Call, Effect, Reply, Tool, dates, lines, query};
 use crate::Refusal;
 use crate::connector::{Account, Named, Offer};
@@ -243,11 +244,6 @@ impl Search {
             false => format!("{count} in {place}. Showing {}-{}.\n", before + 1, before + shown),
         }
     }
-}
-
-/// Models fill in arguments that they do not mean with an empty string.
-pub(super) fn given(argument: &Option<String>) -> Option<&str> {
-    argument.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
 const USUAL_PAGE: usize = 20;

@@ -6,8 +6,8 @@ use postroom_read::tokens;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::given;
 use super::read::LONGEST_BODY;
-use super::search::given;
 use super::{Call, Effect, Reply, Tool, lines};
 use crate::Refusal;
 use crate::connector::Offer;

@@ -95,7 +95,7 @@ async fn each_attendee_gets_one_invitation_update_or_cancellation() {
     let listing = json!({ "from": "19 March 2040", "query": "roof" });
     assert_holds(
         &host.call("list_events", listing).await,
-        &["2 event(s)", "Mon 2040-03-26 10:00-11:00 | Review | Roof | repeats", &bob.address],
+        &["2 events", "Mon 2040-03-26 10:00-11:00 | Review | Roof | repeats", &bob.address],
     );
     host.call("cancel_event", json!({ "id": id })).await;
 
@@ -200,7 +200,7 @@ async fn free_time_and_long_listings_count_every_occurrence() {
     alice.dav().put("work", &[("a.ics", &daily), ("b.ics", &free)]);
     let gaps =
         host.call("find_free_time", json!({ "from": "2040-03-19", "to": "2040-03-19" })).await;
-    assert_holds(&gaps, &["2 gap(s)", "Mon 2040-03-19 08:00-10:00\nMon 2040-03-19 11:00-18:00"]);
+    assert_holds(&gaps, &["2 gaps", "Mon 2040-03-19 08:00-10:00\nMon 2040-03-19 11:00-18:00"]);
 
     let pages =
         host.pages("list_events", json!({ "from": "2040-01-01", "to": "2040-12-31" })).await;

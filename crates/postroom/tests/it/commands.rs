@@ -1,6 +1,6 @@
 //! The commands, the tool list and the settings.
 
-use std::process::Output;
+use std::process::{Output, Stdio};
 
 use postroom_testkit::Stack;
 use serde_json::json;
@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::host::{Host, assert_holds, postroom};
 
 /// Nothing listens on port 1, so any use of the network would fail.
-const OFFLINE: &[(&str, &str)] = &[
+pub(crate) const OFFLINE: &[(&str, &str)] = &[
     ("POSTROOM_ADDRESS", "a@example.test"),
     ("POSTROOM_PASSWORD", "secret"),
     ("POSTROOM_IMAP", "imaps://127.0.0.1:1"),
@@ -100,6 +100,40 @@ async fn a_bad_setting_is_named_and_its_value_is_not_shown() {
             "{}",
             said(&output)
         );
+    }
+}
+
+#[tokio::test]
+async fn a_misspelt_limit_is_not_taken_for_no_limit() {
+    for (name, meant) in [
+        ("POSTROOM_ACESS", "POSTROOM_ACCESS"),
+        ("postroom_access", "POSTROOM_ACCESS"),
+        ("POSTROOM_SENDTO", "POSTROOM_SEND_TO"),
+    ] {
+        let output = postroom(OFFLINE).env(name, "read").arg("tools").output().await.unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert_holds(&said(&output), &[name, meant]);
+    }
+}
+
+#[tokio::test]
+async fn tools_lists_what_can_be_called() {
+    let output =
+        postroom(OFFLINE).env("POSTROOM_ACCESS", "read").arg("tools").output().await.unwrap();
+    assert_holds(&said(&output), &["read_email(ids, cursor)\n"]);
+    assert!(!said(&output).contains("send_email("));
+}
+
+#[tokio::test]
+async fn a_reader_that_has_seen_enough_causes_no_panic() {
+    for words in
+        [&["doctor"][..], &["tools"], &["account", "list"], &["install", "codex", "--print"]]
+    {
+        let (home, (reader, writer)) = (tempfile::tempdir().unwrap(), std::io::pipe().unwrap());
+        drop(reader);
+        let mut command = postroom(OFFLINE);
+        command.env("HOME", home.path()).args(words).stdout(writer).stderr(Stdio::piped());
+        assert_eq!(said(&command.spawn().unwrap().wait_with_output().await.unwrap()), "");
     }
 }
 

@@ -137,3 +137,11 @@ async fn another_programs_draft_keeps_its_priority_through_an_edit() {
     host.call("save_draft", json!({ "id": id, "body": "new" })).await;
     assert_eq!(alice.messages("drafts")[0].parse().header("X-Priority"), Some("1"));
 }
+
+#[tokio::test]
+async fn a_bare_reference_is_an_attachment() {
+    let (host, alice, _) = two_users().await;
+    let file = host.file_ref(&alice, "a.bin", b"abc").await;
+    host.call("save_draft", json!({ "subject": "Bare", "attachments": file })).await;
+    assert_eq!(alice.messages("drafts")[0].parse().file("a.bin").data, b"abc");
+}

@@ -106,7 +106,7 @@ async fn bad_input_sends_nothing_and_says_why() {
     let with = |bad: &str| json!({ "attachments": [{ "fileRef": good }, { "fileRef": bad }] });
     for (mut arguments, cause) in [
         (json!({ "attachment": [{ "fileRef": good }] }), "`attachments`"),
-        (json!({ "attachments": [good] }), "fileRef"),
+        (json!({ "attachments": ["a.pdf"] }), "fileRef"),
         (with(&gone), "attachments[1]: the message was not found"),
         (with(&foreign), "another mailbox"),
         (with(&format!("{good}1")), "mistyped"),

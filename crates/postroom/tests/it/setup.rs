@@ -1,6 +1,7 @@
 //! `account`, `doctor`, `install` and the settings file.
 
 use std::path::Path;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use postroom_testkit::{Message, Proxy, Setup, Stack, User};
@@ -65,7 +66,7 @@ async fn a_calendar_is_saved_with_its_account_and_no_other_gets_the_password() {
     assert_holds(&run(&mut adding, true).await, &["The CalDAV login works"]);
     assert_holds(&run(&mut home.command(&["doctor"]), true).await, &["ok    CalDAV"]);
     let mut listing = home.command(&["call", "list_events"]);
-    assert_holds(&run(&mut listing, true).await, &["0 event(s)"]);
+    assert_holds(&run(&mut listing, true).await, &["0 events"]);
 
     let elsewhere = user.scheduling_dav();
     let requests = elsewhere.requests();
@@ -89,7 +90,7 @@ async fn an_account_is_saved_only_if_it_works_and_its_secret_stays_with_its_serv
     assert!(!home.read(".postroom/settings.toml").contains(&user.password));
     assert_holds(
         &run(&mut home.command(&["doctor"]), true).await,
-        &["Sent is Sent", "size limit", "sandbox"],
+        &["Sent, Drafts, Trash", "size limit", "sandbox"],
     );
 
     let elsewhere = Proxy::new(stack.imaps());
@@ -225,7 +226,7 @@ async fn both_oauth_flows_sign_in_and_stay_signed_in() {
             flag,
             &format!("{url}{path}"),
         ]);
-        let mut adding = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+        let mut adding = command.stdout(Stdio::piped()).spawn().unwrap();
 
         let mut lines = BufReader::new(adding.stdout.take().unwrap()).lines();
         while let Some(line) = lines.next_line().await.unwrap() {
@@ -316,4 +317,61 @@ async fn a_remote_server_is_wrapped_with_its_headers_and_a_broken_file_is_left_a
     );
     assert_eq!(home.read(file), "{ broken");
     run(&mut home.command(&["install", "claude-desktop"]), true).await;
+}
+
+#[tokio::test]
+async fn a_slip_at_a_prompt_is_asked_again() {
+    let (home, stack) = (Home::new(), Stack::dovecot());
+    let user = stack.user();
+    let mut terminal = Command::new("python3");
+    terminal.args([
+        "-c",
+        "import pty, sys; pty.spawn(sys.argv[1:])",
+        env!("CARGO_BIN_EXE_postroom"),
+    ]);
+    terminal
+        .args(["account", "add", "--imap", &stack.imaps().url(), "--ca-file"])
+        .arg(stack.ca_file());
+    terminal.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+    terminal.env("HOME", home.0.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut adding = terminal.kill_on_drop(true).spawn().unwrap();
+    let (mut keys, mut screen) = (adding.stdin.take().unwrap(), adding.stdout.take().unwrap());
+
+    for (question, answer) in [
+        ("mail address:", "me"),
+        ("mail address:", &user.address),
+        ("only read):", "127.0.0.1:1"),
+        ("only read):", &stack.smtp().url()),
+        ("will see it:", "Mia"),
+        ("Password:", "wrong"),
+        ("Password:", &user.password),
+        ("Saved Mia", ""),
+    ] {
+        let mut shown = Vec::new();
+        while !String::from_utf8_lossy(&shown).contains(question) {
+            let read = screen.read_buf(&mut shown).await.unwrap();
+            assert!(read > 0, "no {question:?} in {}", String::from_utf8_lossy(&shown));
+        }
+        keys.write_all(format!("{answer}\n").as_bytes()).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn adding_an_account_again_keeps_what_is_not_given() {
+    let (home, stack) = (Home::new(), Stack::dovecot());
+    let user = stack.user();
+    run(home.adding(stack, &user).env("POSTROOM_PASSWORD", &user.password), true).await;
+    let before = home.read(".postroom/settings.toml");
+    let again = ["account", "add", &user.address, "--yes", "--imap", &stack.imaps().url()];
+    run(home.command(&again).env("POSTROOM_PASSWORD", &user.password), true).await;
+    assert_eq!(home.read(".postroom/settings.toml"), before);
+}
+
+#[tokio::test]
+async fn install_says_that_a_mailbox_is_missing_and_does_not_wrap_postroom() {
+    let home = Home::new();
+    let said = run(&mut home.command(&["install", "cursor"]), true).await;
+    assert_holds(&said, &["Restart Cursor", "account add"]);
+    let said = run(&mut home.command(&["install", "cursor", "--wrap", "postroom"]), false).await;
+    assert_holds(&said, &["postroom itself"]);
 }

@@ -2,6 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use postroom_calendar::{Occurrence, Span, Zone, free_spans};
+use postroom_files::counted;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -51,8 +52,10 @@ impl Tool for FindFreeTime {
         let shortest = TimeDelta::minutes(minutes.into());
         let free = free_spans(&windows, busy.map(Occurrence::span).collect(), shortest);
 
-        let mut text =
-            format!("{} gap(s) of {minutes} minutes or more{hours}, in {zone}.\n", free.len());
+        let mut text = format!(
+            "{} of {minutes} minutes or more{hours}, in {zone}.\n",
+            counted(free.len(), "gap")
+        );
         text += &words::unreadable(&listing.unreadable);
         text.extend(free.iter().take(MOST_GAPS).map(|gap| words::stretch(gap, &zone) + "\n"));
         text.extend((free.len() > MOST_GAPS).then_some("For the rest, give a later `from`.\n"));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use postroom_calendar::{Calendars, Document, Event, Method, Occurrence, Zone};
+use postroom_files::counted;
 use postroom_mail::Message;
 use postroom_read::one_line;
 
@@ -101,7 +102,7 @@ impl Invitation {
         page.fill(connector, clashes.iter().take(MOST_CLASHES)).await?;
         self.notes += &match clashes.len() {
             0 => "Nothing in the calendar clashes with it.\n".to_owned(),
-            count => format!("It clashes with {count} event(s).\n{}", page.warnings),
+            count => format!("It clashes with {}.\n{}", counted(count, "event"), page.warnings),
         };
         self.lines.extend(page.lines.lines().map(|line| format!("Clashes with: {line}\n")));
         Ok(())

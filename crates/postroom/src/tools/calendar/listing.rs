@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use postroom_calendar::{Occurrence, Stored, Zone};
+use postroom_files::counted;
 use postroom_read::{Findings, fence, one_line, tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Window, own_address, without_calendar, words};
 use crate::connector::{Account, Connector};
+use crate::tools::arguments::given;
 use crate::tools::contacts::fold;
-use crate::tools::search::given;
 use crate::tools::{Call, Effect, Reply, Tool, lines};
 use crate::{Refusal, sending};
 
@@ -65,7 +66,8 @@ impl Tool for ListEvents {
         let (total, range) =
             (listing.occurrences.len(), words::when(&window.from, &window.to, &zone));
         let mut text = format!(
-            "{total} event(s), {}, in {zone}.",
+            "{}, {}, in {zone}.",
+            counted(total, "event"),
             range.replace(" all day", "").trim_end_matches(',')
         );
         if count < total {

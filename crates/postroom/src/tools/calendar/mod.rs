@@ -1,6 +1,7 @@
 //! The calendar's tools, and invitations in mail.
 
-mod changes;
+mod booking;
+mod change;
 mod free_time;
 mod invitation;
 mod listing;
@@ -9,14 +10,14 @@ mod words;
 
 use postroom_calendar::{Event, Person, Planner, Span, Time, Zone};
 
-pub(super) use changes::{CancelEvent, SaveEvent};
+pub(super) use booking::{CancelEvent, SaveEvent};
 pub(super) use free_time::FindFreeTime;
 pub(super) use invitation::Invitation;
 pub(super) use listing::ListEvents;
 pub(super) use respond::RespondToInvite;
 
+use super::arguments::given;
 use super::dates;
-use super::search::given;
 use crate::Refusal;
 use crate::connector::{Account, Connector};
 

@@ -6,13 +6,13 @@ use postroom_mail::{Address, Message};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::changes::Change;
+use super::change::Change;
 use super::planner;
 use crate::Refusal;
 use crate::connector::{Named, NamedEvent};
 use crate::sending::Overrides;
+use crate::tools::arguments::given;
 use crate::tools::read::LONGEST_BODY;
-use crate::tools::search::given;
 use crate::tools::{Call, Effect, Reply, Tool};
 
 /// Answers the organiser, and updates the calendar.
@@ -49,7 +49,7 @@ impl Tool for RespondToInvite {
             let NamedEvent { account, stored, .. } = call.connector.event(&self.id).await?;
             let planner = planner(&account, Some(&stored.document.main_event()?)).await?;
             let plan = planner.respond(&stored.document, Some(&stored.document), answer)?;
-            Change::new(account, planner, Some(stored), plan, &format!("Answered {answer}"))
+            Change::new(account, planner, Some(stored), plan, answered(answer))
         } else {
             self.change_by_message(call.connector.message(&self.id).await?, answer).await?
         };
@@ -78,7 +78,7 @@ impl RespondToInvite {
             (Method::Request, _) => {
                 let plan = planner.respond(&document, held, answer)?;
                 self.confirm_organizer(&message, &event)?;
-                (plan, format!("Answered {answer}"))
+                (plan, answered(answer))
             }
             (_, None) => {
                 return Err(Refusal::new(
@@ -92,17 +92,17 @@ impl RespondToInvite {
             }
             (Method::Cancel, Some(held)) => {
                 self.confirm_organizer(&message, &event)?;
-                (planner.withdraw(&document, held)?, "The cancellation is in the calendar".into())
+                (planner.withdraw(&document, held)?, "The cancellation is in the calendar")
             }
             (Method::Reply, Some(held)) => {
                 let sender = message.summary.headers.from.first().ok_or(Error::NotAttendee)?;
                 (
                     planner.note_answer(held, &document, &sender.email)?,
-                    "The answer is in the calendar".into(),
+                    "The answer is in the calendar",
                 )
             }
         };
-        let mut change = Change::new(account, planner, stored, plan, &done);
+        let mut change = Change::new(account, planner, stored, plan, done);
         change.invitation = Some(id);
         Ok(change)
     }
@@ -123,5 +123,13 @@ impl RespondToInvite {
                 organizer.email()
             ))
         })
+    }
+}
+
+fn answered(answer: Answer) -> &'static str {
+    match answer {
+        Answer::Accepted => "Accepted",
+        Answer::Tentative => "Accepted tentatively",
+        Answer::Declined => "Declined",
     }
 }

@@ -1,6 +1,7 @@
 //! Events in words.
 
 use postroom_calendar::{Error, Event, Person, Span, Time, Zone};
+use postroom_files::counted;
 use postroom_mail::Contact;
 use postroom_read::{Findings, one_line};
 
@@ -74,7 +75,10 @@ pub(super) fn scan(findings: &mut Findings, place: &str, event: &Event) {
 /// postroom's own line about events that a result leaves out.
 pub(super) fn unreadable(errors: &[Error]) -> String {
     let line = |first| {
-        format!("{} event(s) could not be read, and are left out: {first}.\n", errors.len())
+        format!(
+            "This leaves out {} that could not be read: {first}.\n",
+            counted(errors.len(), "event")
+        )
     };
     errors.first().map(line).unwrap_or_default()
 }

@@ -1,9 +1,15 @@
 //! `postroom account`.
 
+mod add;
+mod prompt;
+mod servers;
+mod sign_in;
+
+use anstream::println;
 use anyhow::{Result, ensure};
 use postroom_mail::Address;
 
-use super::account_add::Add;
+use self::add::Add;
 use crate::settings::{Editor, Settings, Vault};
 
 #[derive(clap::Subcommand)]
