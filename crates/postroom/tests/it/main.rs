@@ -5,6 +5,7 @@ mod attachments;
 mod calendar;
 mod commands;
 mod contacts;
+mod docs;
 mod drafts;
 mod host;
 mod listing;
