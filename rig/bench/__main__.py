@@ -6,16 +6,18 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import report
+from bench import report, sweep
 from bench.arena import Arena
 from bench.row import Outcome
 from bench.rows import ROWS
 from fixtures.binary import build
 
+SWEEP = "sweep"
+
 
 def parse_arguments() -> argparse.Namespace:
     """The command line."""
-    names = [row.name for row in ROWS]
+    names = [*(row.name for row in ROWS), SWEEP, *sweep.NAMES]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(names)} (default: all)")
@@ -52,12 +54,16 @@ def main() -> int:
             start = time.monotonic()
             outcomes.append((row, row.measure(arena)))
             print(f"{row.name}: {time.monotonic() - start:.0f} s", file=sys.stderr)
+        whole_sweep = not options.rows or SWEEP in wanted
+        swept = sweep.run(arena, sweep.NAMES if whole_sweep else wanted)
 
-    print(report.tables(outcomes))
+    print(report.tables(outcomes, swept))
     if options.write:
-        report.write_page(outcomes)
-    verdicts = (target.judge(results) for row, results in outcomes for target in row.targets)
-    return int(any(verdict.met is False for verdict in verdicts))
+        report.write_page(outcomes, swept)
+    verdicts = [target.judge(results) for row, results in outcomes for target in row.targets]
+    verdicts += [pace.verdict for _, _, pace in report.paces(outcomes)]
+    has_failed = any(line.has_failed for line in swept.tools + swept.commands)
+    return int(has_failed or any(verdict.met is False for verdict in verdicts))
 
 
 sys.exit(main())

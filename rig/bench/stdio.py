@@ -20,6 +20,14 @@ HELLO = {
 PATIENCE_SECONDS = 120
 
 
+def text_of(tool: str, result: Mapping[str, Any]) -> str:
+    """A result's text and embedded resources. A refusal is a job that was not done."""
+    blocks = (block.get("resource", block) for block in result["content"])
+    text = "\n".join(block.get("text") or block.get("blob", "") for block in blocks)
+    require(not result.get("isError"), f"{tool} refused: {text[:120]}")
+    return text
+
+
 class Server:
     """A process with a bare environment. It has answered `tools/list` once this is made."""
 
@@ -33,6 +41,7 @@ class Server:
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
+        self.pid = self._process.pid
         self._closed = threading.Event()
         self._requests = 0
         threading.Thread(target=self._end_if_stuck, daemon=True).start()
@@ -41,12 +50,9 @@ class Server:
         self.tools: list[dict[str, object]] = self._request("tools/list", {})["tools"]
 
     def call(self, tool: str, **arguments: object) -> str:
-        """What the model would be given: text and embedded resources."""
+        """What the model would be given."""
         result = self._request("tools/call", {"name": tool, "arguments": arguments})
-        blocks = (block.get("resource", block) for block in result["content"])
-        text = "\n".join(block.get("text") or block.get("blob", "") for block in blocks)
-        require(not result.get("isError"), f"{tool} refused: {text[:120]}")
-        return text
+        return text_of(tool, result)
 
     def peak_memory(self) -> float:
         """The most that the process has had resident, in MiB."""

@@ -81,6 +81,34 @@ class Better(Target):
         return Verdict(theirs >= self.factor * ours, f"{against} ({theirs / ours:.2f}x)")
 
 
+@dataclass(frozen=True)
+class Pace:
+    """A row's time beside the best peer's and the floor's. One of those may be missing."""
+
+    ours: float
+    peer: float | None
+    floor: float | None
+
+    @classmethod
+    def of(cls, results: Results, metric: Metric) -> "Pace | None":
+        """None if there is nothing to compare."""
+
+        def value(name: str | None) -> float | None:
+            line = results.get(name or "")
+            return line.values.get(metric) if line and not line.failure else None
+
+        ours, peer, floor = value(POSTROOM), value(best_peer(results, metric)), value(FLOOR)
+        return cls(ours, peer, floor) if ours and (peer or floor) else None
+
+    @property
+    def verdict(self) -> Verdict:
+        """Every row must be twice as fast as the best peer, or within 20% of its floor."""
+        ahead, above = (self.peer or 0) / self.ours, self.ours / (self.floor or self.ours) - 1
+        words = [f"{ahead:.2f}x the peer"] * bool(self.peer)
+        words += [f"floor {above:+.0%}"] * bool(self.floor)
+        return Verdict(ahead >= 2 or (bool(self.floor) and above <= 0.2), ", ".join(words))
+
+
 def best_peer(results: Results, metric: Metric) -> str | None:
     """Of the other programs that did the job, the one with the least of a metric."""
     peers = {

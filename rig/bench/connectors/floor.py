@@ -1,4 +1,4 @@
-"""The floor: the least that the servers must be asked, by a bare client that is logged in."""
+"""The floor: what postroom asks of the servers, asked by a bare client that is logged in."""
 
 import base64
 from pathlib import Path
@@ -8,7 +8,14 @@ from bench.figures import FLOOR, require
 from mailstack.bridge import read_reply
 from mailstack.imap import Imap, connect
 
-SUMMARY = "(UID FLAGS BODYSTRUCTURE BODY.PEEK[HEADER.FIELDS (FROM SUBJECT DATE)])"
+HEADERS = (
+    "FROM TO CC BCC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO REFERENCES DELIVERED-TO LIST-ID "
+    "LIST-UNSUBSCRIBE LIST-UNSUBSCRIBE-POST X-POSTROOM-UPLOAD X-PRIORITY IMPORTANCE SENSITIVITY "
+    "DISPOSITION-NOTIFICATION-TO"
+)
+SUMMARY = f"(UID FLAGS INTERNALDATE RFC822.SIZE BODYSTRUCTURE BODY.PEEK[HEADER.FIELDS ({HEADERS})])"
+BODY = "(UID FLAGS BODY.PEEK[1])"
+SEARCHED = ("INBOX", "Sent", "Archive")
 
 
 class Floor(Connector):
@@ -35,16 +42,45 @@ class Floor(Connector):
 
     def list_newest(self, folder: str = "INBOX") -> str:
         self._open(folder)
-        return self._ask(f"FETCH {self._count - 19}:* {SUMMARY}")
+        return self._ask("UID SEARCH DELETED", f"FETCH {self._count - 19}:* {SUMMARY}")
 
     def search_sender(self, address: str) -> str:
-        return self._search(f'FROM "{address}"')
+        return self._search(f'HEADER FROM "{address}"')
 
     def search_body(self, word: str) -> str:
-        return self._search(f'BODY "{word}"')
+        return self._search(f'TEXT "{word}"')
 
     def read(self, sample: Sample) -> str:
-        return self._ask(f"UID FETCH {sample.uid} (BODY.PEEK[HEADER] BODY.PEEK[1])")
+        return self._ask(f"UID FETCH {sample.uid} {BODY}")
+
+    def read_unlisted(self, sample: Sample) -> str:
+        """Learn a message's structure, and then read it."""
+        self._ask("EXAMINE INBOX", f"UID FETCH {sample.uid} {SUMMARY}")
+        self._folder = "INBOX"
+        return self.read(sample)
+
+    def read_thread(self, subject: str, root: str) -> str:
+        """Search three folders, then fetch the summaries, then the bodies."""
+        keys = [f"HEADER {name} {root}" for name in ("MESSAGE-ID", "REFERENCES", "IN-REPLY-TO")]
+        search = f'UID SEARCH UNDELETED OR {" OR ".join(keys)} SUBJECT "{subject}"'
+        answer = self._ask(*(line for name in SEARCHED for line in (f"EXAMINE {name}", search)))
+        lists = (line.split()[2:] for line in answer.splitlines() if line.startswith("* SEARCH"))
+        found = {name: ",".join(uids) for name, uids in zip(SEARCHED, lists, strict=True) if uids}
+        for items in (SUMMARY, BODY):
+            visits = ((f"EXAMINE {name}", f"UID FETCH {found[name]} {items}") for name in found)
+            answer = self._ask(*(line for visit in visits for line in visit))
+        self._folder = ""
+        return answer
+
+    def move(self, source: str, target: str) -> str:
+        """Open a folder for writing and see what is there, then move all of it."""
+        self._folder = ""
+        self._ask(f"SELECT {source}", "UID FETCH 1:* (UID FLAGS)")
+        return self._ask(f"UID MOVE 1:* {target}")
+
+    def count(self, folders: list[str]) -> str:
+        """How much mail each folder holds."""
+        return self._ask(*(f'STATUS "{name}" (MESSAGES UNSEEN)' for name in folders))
 
     def read_file(self, sample: Sample) -> str:
         return self._ask(f"UID FETCH {sample.uid} BODY.PEEK[2]")
@@ -68,7 +104,7 @@ class Floor(Connector):
 
     def _search(self, key: str) -> str:
         self._open("INBOX")
-        newest = self._ask(f"UID SEARCH {key}").splitlines()[0].split()[2:][-20:]
+        newest = self._ask(f"UID SEARCH UNDELETED {key}").splitlines()[0].split()[2:][-20:]
         return self._ask(f"UID FETCH {','.join(newest)} {SUMMARY}")
 
     def _ask(self, *commands: str) -> str:

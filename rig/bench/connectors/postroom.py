@@ -70,7 +70,4 @@ class Postroom(McpConnector):
 
     def every_page(self, tool: str, **arguments: object) -> str:
         """A whole result, however many calls it takes."""
-        pages = [self.server.call(tool, **arguments)]
-        while cursor := contract.cursor(pages[-1]):
-            pages.append(self.server.call(tool, **arguments, cursor=cursor))
-        return "\n".join(pages)
+        return contract.every_page(self.server.call, tool, **arguments)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 
 from bench.arena import Arena
 from bench.connectors import Connector
@@ -21,15 +21,20 @@ def listing(arena: Arena, folder: str, connector: Connector, _: int) -> Job:
 
 
 def search_sender(arena: Arena) -> Results:
-    """Another sender each time, who has written 100 messages."""
+    """Each sender has written 100 messages, and is searched for once in the whole row.
 
-    def prepare(connector: Connector, index: int) -> Job:
+    Dovecot caches the headers that it has fetched, so a second contender would have them cheaper.
+    """
+
+    senders = count()
+
+    def prepare(connector: Connector, _: int) -> Job:
         connector.catch_up("INBOX")
-        sender = Letter(index).sender
+        sender = Letter(next(senders)).sender
         wanted = (letter for letter in arena.letters("INBOX") if letter.sender == sender)
         return Job(partial(connector.search_sender, sender[1]), _shows_first_20(wanted))
 
-    return race(arena, 15, prepare)
+    return race(arena, 9, prepare)
 
 
 def search_body(arena: Arena) -> Results:

@@ -7,13 +7,16 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from bench.arena import Arena
-from bench.figures import POSTROOM, Figures, Metric, Results, require
+from bench.figures import FLOOR, POSTROOM, Figures, Metric, Results, require
 from bench.row import Row
+from bench.sink import Sink
 from bench.stdio import Server
 from bench.targets import Better, Limit
 from bench.timing import once
@@ -24,6 +27,9 @@ from mailstack.redmine import HTTP, MCP_SERVER, Redmine
 SIZE = 40_000_000
 CALLS = 1000
 PEER = "redmine-mcp-server"
+
+Route = Callable[[Path], Callable[[], str]]
+"""Gets leave to upload a file, and gives the upload to be timed."""
 
 
 def added_time(arena: Arena) -> Results:
@@ -45,51 +51,70 @@ def added_time(arena: Arena) -> Results:
 
 def uploads(arena: Arena) -> Results:
     """curl's whole run, and the peak of the process that takes the file."""
-    redmine = arena.redmine
-    with folder() as home, gateway_to(redmine, arena.binary, home) as gateway:
+    with ExitStack() as cleanup:
+        home = cleanup.enter_context(folder())
+        gateway = cleanup.enter_context(gateway_to(arena.redmine, arena.binary, home))
 
         def by_grant(file: Path) -> Callable[[], str]:
             link = gateway.call("update_redmine_issue_upload", issue_id=1)
             return lambda: curl(link, file).stdout
 
-        results = {POSTROOM: timed_uploads(arena, home, by_grant, gateway.process.pid)}
-        if not arena.with_peers:
-            return results
-        port = free_port()
-        client = [str(arena.binary), "gateway", "--url", f"http://127.0.0.1:{port}/mcp"]
-        with (
-            listening([MCP_SERVER], port, home, redmine.environment(port)) as pid,
-            Talk(client, home).greet() as peer,
-        ):
+        routes: dict[str, Route] = {POSTROOM: by_grant}
+        pids = {POSTROOM: gateway.process.pid}
+        if arena.with_peers:
+            routes[PEER], pids[PEER] = peer_route(arena, home, cleanup)
+        sink = cleanup.enter_context(Sink(home))
+        routes[FLOOR] = lambda file: partial(bare_curl, "-T", str(file), sink.url)
 
-            def by_ticket(file: Path) -> Callable[[], str]:
-                ticket = json.loads(peer.call("create_upload_ticket", filename=file.name))
-                header = f"X-Upload-Ticket: {ticket['ticket']}"
-                command = ["curl", "-sS", "--noproxy", "*", "-X", "POST", "-H", header]
-                command += ["-T", str(file), ticket["upload_url"]]
-                return lambda: subprocess.check_output(command, text=True)
-
-            return results | {PEER: timed_uploads(arena, home, by_ticket, pid)}
+        results = timed_uploads(arena, home, routes)
+        for name, pid in pids.items():
+            results[name].values[Metric.MEMORY] = peak_memory(pid)
+        return results
 
 
-def timed_uploads(
-    arena: Arena, home: Path, prepare: Callable[[Path], Callable[[], str]], pid: int
-) -> Figures:
-    """Each repeat has another file."""
+def peer_route(arena: Arena, home: Path, cleanup: ExitStack) -> tuple[Route, int]:
+    """The peer's own ticket route, and its process."""
+    port = free_port()
+    env = arena.redmine.environment(port)
+    pid = cleanup.enter_context(listening([MCP_SERVER], port, home, env))
+    client = [str(arena.binary), "gateway", "--url", f"http://127.0.0.1:{port}/mcp"]
+    peer = cleanup.enter_context(Talk(client, home).greet())
 
-    def measure() -> dict[Metric, float]:
-        times = []
-        for seed in range(min(7, arena.most_repeats)):
-            data = random.Random(seed).randbytes(SIZE)
-            (home / "survey.bin").write_bytes(data)
-            send = prepare(home / "survey.bin")
+    def by_ticket(file: Path) -> Callable[[], str]:
+        ticket = json.loads(peer.call("create_upload_ticket", filename=file.name))
+        header = f"X-Upload-Ticket: {ticket['ticket']}"
+        return partial(bare_curl, "-X", "POST", "-H", header, "-T", str(file), ticket["upload_url"])
+
+    return by_ticket, pid
+
+
+def bare_curl(*arguments: str) -> str:
+    return subprocess.check_output(["curl", "-sS", "--noproxy", "*", *arguments], text=True)
+
+
+def timed_uploads(arena: Arena, home: Path, routes: Mapping[str, Route]) -> Results:
+    """Each round has another file, and another route goes first.
+
+    In a virtual machine, memory that was never used is several times slower to write to, and
+    whoever went first every time would pay for that alone.
+    """
+    results = {name: Figures() for name in routes}
+    times: dict[str, list[float]] = {name: [] for name in routes}
+    order = deque(routes)
+    for seed in range(min(9, arena.most_repeats)):
+        data = random.Random(seed).randbytes(SIZE)
+        (home / "survey.bin").write_bytes(data)
+        for name in order:
+            send = routes[name](home / "survey.bin")
             start = time.perf_counter()
             answer = send()
-            times.append(1000 * (time.perf_counter() - start))
-            require(hashlib.sha256(data).hexdigest() in answer, f"the upload failed: {answer}")
-        return {Metric.DIRECT: statistics.median_high(times), Metric.MEMORY: peak_memory(pid)}
-
-    return once(measure)
+            times[name].append(1000 * (time.perf_counter() - start))
+            if hashlib.sha256(data).hexdigest() not in answer:
+                results[name].failure = f"the upload failed: {answer}"
+        order.rotate()
+    for name, taken in times.items():
+        results[name].values[Metric.DIRECT] = statistics.median_high(taken)
+    return results
 
 
 def memory_in(arena: Arena) -> Results:

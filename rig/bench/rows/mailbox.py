@@ -1,9 +1,10 @@
 """Large folders, large batches and long threads."""
 
-from functools import cache, partial
+from functools import partial
 
 from bench.arena import Arena
 from bench.connectors import Connector
+from bench.connectors.floor import Floor
 from bench.connectors.postroom import Postroom
 from bench.figures import FLOOR, POSTROOM, Metric, Results, require
 from bench.row import Row
@@ -21,32 +22,38 @@ def move(arena: Arena) -> Results:
     """From a new folder each time, just listed."""
 
     def prepare(connector: Connector, _: int) -> Job:
-        assert isinstance(connector, Postroom)
         source, target = f"From{arena.reference()}", f"To{arena.reference()}"
         arena.fill(source, 500)
         arena.owner.create_folder(target)
-        ids = contract.message_ids(connector.every_page("search_emails", folder=source, limit=100))
 
         def check(_: str) -> None:
             counts = [len(arena.owner.uids(folder)) for folder in (source, target)]
             require(counts == [0, 500], f"{counts[1]} were moved and {counts[0]} left")
 
+        if isinstance(connector, Floor):
+            connector.catch_up(source)
+            return Job(partial(connector.move, source, target), check)
+        assert isinstance(connector, Postroom)
+        ids = contract.message_ids(connector.every_page("search_emails", folder=source, limit=100))
         return Job(partial(connector.server.call, "move_emails", ids=ids, folder=target), check)
 
-    return race(arena, 3, prepare, [POSTROOM])
+    return race(arena, 3, prepare, [POSTROOM, FLOOR])
 
 
 def thread(arena: Arena) -> Results:
     """Another thread each time, half in INBOX and half in Sent."""
 
-    @cache
-    def make(_: int) -> tuple[str, list[str]]:
+    def prepare(whole: bool, connector: Connector, _: int) -> Job:
         reference = arena.reference()
-        return reference, add_thread(arena.owner, f"Lease {reference}", 20)
+        phrases = add_thread(arena.owner, f"Lease {reference}", 20)
 
-    def prepare(whole: bool, connector: Connector, index: int) -> Job:
+        def check(text: str) -> None:
+            require(all(phrase in text for phrase in phrases), "text is missing")
+
+        if isinstance(connector, Floor):
+            root = f"0.Lease.{reference}@mail.test"
+            return Job(partial(connector.read_thread, f"Lease {reference}", root), check)
         assert isinstance(connector, Postroom)
-        reference, phrases = make(index)
         ids = [
             each
             for folder in ("Sent", "INBOX")
@@ -60,12 +67,10 @@ def thread(arena: Arena) -> Results:
                 return connector.every_page("read_thread", id=ids[-1])
             return "\n".join(connector.every_page("read_email", ids=[each]) for each in ids)
 
-        return Job(run, lambda text: require(all(p in text for p in phrases), "text is missing"))
+        return Job(run, check)
 
-    return {
-        name: race(arena, 3, partial(prepare, name == POSTROOM), [POSTROOM])[POSTROOM]
-        for name in (POSTROOM, ONE_BY_ONE)
-    }
+    whole = race(arena, 5, partial(prepare, True), [POSTROOM, FLOOR])
+    return whole | {ONE_BY_ONE: race(arena, 3, partial(prepare, False), [POSTROOM])[POSTROOM]}
 
 
 def large_folder(arena: Arena) -> Results:
@@ -80,13 +85,13 @@ def large_folder(arena: Arena) -> Results:
 
 
 ROWS = [
-    Row("move", "move 500 messages", move, [Limit(Metric.ROUND_TRIPS, 3)]),
     Row(
         "thread",
         "read a thread of 20",
         thread,
         [Limit(Metric.ROUND_TRIPS, 6), Better(Metric.TOKENS, 2, than=ONE_BY_ONE)],
     ),
+    Row("move", "move 500 messages", move, [Limit(Metric.ROUND_TRIPS, 3)]),
     Row(
         "list-large",
         "list a folder of 100,000",

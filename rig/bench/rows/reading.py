@@ -1,14 +1,15 @@
 """Reading a message or its file. Every repeat reads another one."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from functools import cache, partial
 
 from bench.arena import Arena
 from bench.connectors import Connector, Sample
+from bench.connectors.floor import Floor
 from bench.connectors.postroom import Postroom
-from bench.figures import POSTROOM, Metric, Results, require
+from bench.figures import FLOOR, POSTROOM, Metric, Results, require
 from bench.newsletter import newsletter
 from bench.row import Row
 from bench.targets import Better, Limit
@@ -39,15 +40,17 @@ def large_unlisted(arena: Arena) -> Results:
     """The same, with an id that another process handed out."""
 
     def prepare(connector: Connector, index: int) -> Job:
-        assert isinstance(connector, Postroom)
         sample, phrase = make(index)
+        if isinstance(connector, Floor):
+            return Job(partial(connector.read_unlisted, sample), partial(_check_holds, phrase))
+        assert isinstance(connector, Postroom)
         with closing(arena.start_postroom(connector.account)) as other:
             other.look_up(sample)
         connector.listings |= other.listings
         return Job(partial(connector.read, sample), partial(_check_holds, phrase))
 
     make = cache(partial(_large, arena))
-    return race(arena, 3, prepare, [POSTROOM])
+    return race(arena, 3, prepare, [POSTROOM, FLOOR])
 
 
 def html(arena: Arena) -> Results:
@@ -59,7 +62,7 @@ def html(arena: Arena) -> Results:
     def read(connector: Connector, sample: Sample) -> str:
         return connector.read_html(sample)
 
-    return _race(arena, 5, make, read, arena.programs)
+    return _race(arena, 5, make, read)
 
 
 def pdf(arena: Arena) -> Results:
@@ -73,7 +76,7 @@ def pdf(arena: Arena) -> Results:
     def read(connector: Connector, sample: Sample) -> str:
         return connector.read_file(sample)
 
-    return _race(arena, 5, make, read, arena.programs)
+    return _race(arena, 5, make, read)
 
 
 def _large(arena: Arena, index: int) -> tuple[Sample, str]:
@@ -82,15 +85,17 @@ def _large(arena: Arena, index: int) -> tuple[Sample, str]:
     return arena.add_sample("Site video", body, name="walkthrough.mp4", file=file), phrase
 
 
-def _race(arena: Arena, repeats: int, make: Make, read: Read, names: Iterable[str] = ()) -> Results:
+def _race(arena: Arena, repeats: int, make: Make, read: Read) -> Results:
     made = cache(make)
 
     def prepare(connector: Connector, index: int) -> Job:
         sample, phrase = made(index)
         connector.look_up(sample)
+        if isinstance(connector, Floor) and sample.filename.endswith(".pdf"):
+            phrase = "JVBERi0"  # How a PDF begins in base64: the floor opens no file.
         return Job(partial(read, connector, sample), partial(_check_holds, phrase))
 
-    return race(arena, repeats, prepare, names)
+    return race(arena, repeats, prepare)
 
 
 def _check_holds(phrase: str, text: str) -> None:
