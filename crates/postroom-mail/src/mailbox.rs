@@ -42,6 +42,11 @@ pub trait Mailbox: Send + Sync {
     /// The headers, flags and layout of each message.
     async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>>;
 
+    /// The same, but sure only of flags, dates and people. No body has to be read for those.
+    async fn addressees(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
+        self.summaries(messages).await
+    }
+
     /// Whether each message carries a file.
     async fn have_files(&self, messages: &[Locator]) -> Result<Vec<Result<bool>>>;
 

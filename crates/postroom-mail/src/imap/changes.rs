@@ -130,7 +130,7 @@ impl Session {
         }
         answer.check("store the message")?;
         if self.selected.as_ref().is_none_or(|open| open.folder != folder) {
-            self.sizes.entry(folder.to_owned()).and_modify(|size| *size += 1);
+            self.extents.entry(folder.to_owned()).and_modify(|extent| extent.messages += 1);
         }
         Ok(answer.status.code("APPENDUID").and_then(|code| {
             let (validity, uid) = code.split_once(' ')?;

@@ -54,6 +54,14 @@ impl Imap {
         Ok(summaries)
     }
 
+    pub(super) async fn fetch_addressees(
+        &self,
+        messages: &[Locator],
+    ) -> Result<Vec<Result<Summary>>> {
+        let items = "(UID FLAGS INTERNALDATE BODY.PEEK[HEADER.FIELDS (FROM TO CC BCC DATE)])";
+        self.fetch_each(messages, |_| items.into(), |items, at| Ok(items.summary(at)?.0)).await
+    }
+
     pub(super) async fn fetch_file_marks(&self, messages: &[Locator]) -> Result<Vec<Result<bool>>> {
         let items = |_: &Session| "(UID BODYSTRUCTURE)".to_owned();
         let layouts = self.fetch_each(messages, items, |items, _| Ok(items.layout())).await?;
@@ -111,7 +119,8 @@ impl Imap {
             let visit = |(folder, messages): (&&str, &Vec<(usize, &Locator)>)| {
                 let uids: Vec<_> = messages.iter().map(|(_, at)| at.uid).collect();
                 let fetches = Command::for_uids("FETCH", &uids, |fetch| fetch.syntax(&items));
-                Visit::fetching(folder, fetches, uids.len())
+                let newest = uids.iter().copied().max().unwrap_or(0);
+                Visit { newest, ..Visit::fetching(folder, fetches, uids.len()) }
             };
             folders.iter().map(visit).collect()
         };
@@ -154,7 +163,7 @@ impl Session {
         below: Option<u32>,
         count: u32,
     ) -> Result<Option<(Visited, u32)>> {
-        let mut last = self.sizes.get(folder).copied().unwrap_or(0);
+        let mut last = self.extents.get(folder).map_or(0, |extent| extent.messages);
         let mut newer = 0;
         if let Some(below) = below {
             let search = self.search_command("SEARCH").syntax(format!("UID {below}:{}", u32::MAX));

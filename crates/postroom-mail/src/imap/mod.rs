@@ -8,9 +8,11 @@ mod moves;
 mod response;
 mod search;
 mod session;
+mod shares;
 mod structure;
 mod visit;
 
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -30,8 +32,9 @@ use crate::{
 /// A mailbox on an IMAP server. It connects on first use, and again whenever it was dropped.
 pub struct Imap {
     server: Server,
-    /// Providers allow about 15 connections across all of a person's programs.
-    slots: [Mutex<Option<Session>>; 3],
+    slots: [Mutex<Option<Session>>; CONNECTIONS],
+    /// A further connection has failed, so none is opened only for speed.
+    grudges_connections: AtomicBool,
 }
 
 type Lease<'a> = MappedMutexGuard<'a, Session>;
@@ -39,16 +42,20 @@ type Lease<'a> = MappedMutexGuard<'a, Session>;
 impl Imap {
     /// A mailbox on `server`.
     pub fn new(server: Server) -> Self {
-        Self { server, slots: Default::default() }
+        Self { server, slots: Default::default(), grudges_connections: false.into() }
     }
 
     /// A live session. A second one is opened only if the first stays busy, as during a download.
     async fn lease(&self) -> Result<Lease<'_>> {
         let [first, ..] = &self.slots;
-        let mut slot = match tokio::time::timeout(QUEUE_PATIENCE, first.lock()).await {
+        let slot = match tokio::time::timeout(QUEUE_PATIENCE, first.lock()).await {
             Ok(slot) => slot,
             Err(_) => select_all(self.slots.iter().map(|slot| Box::pin(slot.lock()))).await.0,
         };
+        self.ready(slot).await
+    }
+
+    async fn ready<'a>(&self, mut slot: MutexGuard<'a, Option<Session>>) -> Result<Lease<'a>> {
         let mut kept = slot.take();
         if let Some(session) = &mut kept
             && !session.is_alive().await
@@ -114,6 +121,10 @@ impl Mailbox for Imap {
         self.fetch_summaries(messages).await
     }
 
+    async fn addressees(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
+        self.fetch_addressees(messages).await
+    }
+
     async fn have_files(&self, messages: &[Locator]) -> Result<Vec<Result<bool>>> {
         self.fetch_file_marks(messages).await
     }
@@ -169,5 +180,7 @@ async fn again_if_lost<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -
     read().await
 }
 
+/// Providers allow about 15 across all of a person's programs.
+const CONNECTIONS: usize = 3;
 /// About what opening another connection would take.
 const QUEUE_PATIENCE: Duration = Duration::from_millis(400);

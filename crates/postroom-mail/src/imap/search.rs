@@ -3,7 +3,7 @@
 use super::Imap;
 use super::command::{Command, is_keyword};
 use super::session::{Session, Software};
-use super::visit::{Visit, Visited};
+use super::visit::Visited;
 use crate::{Field, Matches, Query, Result, Term};
 
 impl Imap {
@@ -12,30 +12,27 @@ impl Imap {
         folders: &[String],
         query: &Query,
     ) -> Result<Vec<Result<Matches>>> {
-        let matches = self.search_for(folders, query).await?;
+        let matches = self.search_in_shares(folders, query).await?;
         // Exchange refuses UTF-8. It can still narrow the search, and the caller judges the rest.
         if is_ascii(query)
             || !matches.iter().any(|found| matches!(found, Err(crate::Error::Refused { .. })))
         {
             return Ok(matches);
         }
-        let mut candidates = self.search_for(folders, &widened_to_ascii(query)).await?;
+        let mut candidates = self.search_in_shares(folders, &widened_to_ascii(query)).await?;
         candidates.iter_mut().flatten().for_each(|found| found.unverified = true);
         Ok(candidates)
     }
+}
 
-    async fn search_for(&self, folders: &[String], query: &Query) -> Result<Vec<Result<Matches>>> {
-        let plan = |session: &Session| {
-            let search = session.search_for(query);
-            folders.iter().map(|folder| Visit::searching(folder, search.clone())).collect()
-        };
-        let (session, visited) = self.visit(plan).await?;
+impl Session {
+    pub(super) fn matches(&self, visited: Vec<Result<Visited>>) -> Vec<Result<Matches>> {
         let matches = |visited: Result<Visited>| {
             let visited = visited?;
             visited.check("search")?;
             let capped =
                 visited.answers.iter().any(|answer| answer.codes("MESSAGELIMIT").count() > 0)
-                    || session.has("UIDONLY") && visited.selected.exists == YAHOO_WINDOW;
+                    || self.has("UIDONLY") && visited.selected.exists == YAHOO_WINDOW;
             Ok(Matches {
                 validity: visited.selected.validity,
                 uids: visited.found(),
@@ -43,18 +40,17 @@ impl Imap {
                 partial: capped.then(|| "the server shows only its newest messages".to_owned()),
             })
         };
-        Ok(visited.into_iter().map(matches).collect())
+        visited.into_iter().map(matches).collect()
     }
-}
 
-impl Session {
     /// The start of a search whose answer is as short as the server can make it (RFC 4731).
     pub(super) fn search_command(&self, verb: &str) -> Command {
         let search = Command::new(verb);
         if self.has("ESEARCH") { search.syntax("RETURN (ALL)") } else { search }
     }
 
-    fn search_for(&self, query: &Query) -> Command {
+    /// The search for `query`, among `uids` if they are given.
+    pub(super) fn search_for(&self, query: &Query, uids: Option<String>) -> Command {
         let mut search = self.search_command("UID SEARCH");
         search.slow = query.reads_headers();
         // Gmail needs the charset named, and Exchange refuses to hear of it.
@@ -62,6 +58,7 @@ impl Session {
             search = search.syntax("CHARSET UTF-8");
         }
         let keys = [
+            uids.map(|uids| format!("UID {uids}")),
             Some("UNDELETED".to_owned()),
             query.since.map(|day| day.format("SENTSINCE %-d-%b-%Y").to_string()),
             query.before.map(|day| day.format("SENTBEFORE %-d-%b-%Y").to_string()),

@@ -14,8 +14,8 @@ pub(super) struct Session {
     capabilities: BTreeSet<String>,
     pub(super) software: Software,
     pub(super) selected: Option<Selected>,
-    /// How many messages each folder held when it was last open.
-    pub(super) sizes: BTreeMap<String, u32>,
+    /// How large each folder was when it was last open.
+    pub(super) extents: BTreeMap<String, Extent>,
     /// Goes ahead of the next commands, to save a round trip of its own.
     preamble: Option<Command>,
     next_tag: usize,
@@ -37,8 +37,16 @@ pub(super) struct Selected {
     pub(super) writable: bool,
     pub(super) validity: u32,
     pub(super) exists: u32,
+    /// At least this, going by the arrivals that were reported; 0 if the server does not say.
+    pub(super) next_uid: u32,
     /// The flags that it keeps, where it says (RFC 3501 §7.1).
     pub(super) permanent_flags: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub(super) messages: u32,
+    pub(super) next_uid: u32,
 }
 
 /// All that came in answer to one command.
@@ -59,7 +67,7 @@ impl Session {
             capabilities: BTreeSet::new(),
             software: Software::Other,
             selected: None,
-            sizes: BTreeMap::new(),
+            extents: BTreeMap::new(),
             preamble: None,
             next_tag: 1,
             idle_since: None,
@@ -256,15 +264,20 @@ impl Session {
                 (Data::Named(name, values), _) if name == "CAPABILITY" => {
                     self.capabilities = values.iter().map(Value::upper).collect();
                 }
-                (Data::Exists(count), Some(selected)) => selected.exists = *count,
+                (Data::Exists(count), Some(selected)) => {
+                    if command.opens.is_none() && selected.next_uid > 0 {
+                        let arrived = count.saturating_sub(selected.exists);
+                        selected.next_uid = selected.next_uid.saturating_add(arrived);
+                    }
+                    selected.exists = *count;
+                }
                 (Data::Expunge, Some(selected)) => {
                     selected.exists = selected.exists.saturating_sub(1)
                 }
                 (Data::Status(status), Some(selected)) => {
-                    if let Some(validity) = status.code("UIDVALIDITY").and_then(|n| n.parse().ok())
-                    {
-                        selected.validity = validity;
-                    }
+                    let number = |code| status.code(code).and_then(|n| n.parse().ok());
+                    selected.validity = number("UIDVALIDITY").unwrap_or(selected.validity);
+                    selected.next_uid = number("UIDNEXT").unwrap_or(selected.next_uid);
                     if let Some(flags) = status.code("PERMANENTFLAGS") {
                         selected.permanent_flags = Some(flags.to_lowercase());
                     }
@@ -273,7 +286,8 @@ impl Session {
             }
         }
         if let Some(selected) = &self.selected {
-            self.sizes.insert(selected.folder.clone(), selected.exists);
+            let extent = Extent { messages: selected.exists, next_uid: selected.next_uid };
+            self.extents.insert(selected.folder.clone(), extent);
         }
         answer.selected.clone_from(&self.selected);
     }

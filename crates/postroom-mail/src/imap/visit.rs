@@ -17,6 +17,8 @@ pub(super) struct Visit {
     pub(super) commands: Vec<Command>,
     /// How many messages it fetches. `None` for a search, which any change can affect.
     pub(super) fetches: Option<usize>,
+    /// The highest UID that it names, where that may be news to the connection.
+    pub(super) newest: u32,
 }
 
 /// What a [`Visit`] brought.
@@ -43,11 +45,17 @@ pub(super) struct Items(Vec<(String, Value)>);
 
 impl Visit {
     pub(super) fn searching(folder: &str, search: Command) -> Self {
-        Self { folder: folder.to_owned(), writable: false, commands: vec![search], fetches: None }
+        Self { fetches: None, ..Self::fetching(folder, vec![search], 0) }
     }
 
     pub(super) fn fetching(folder: &str, commands: Vec<Command>, messages: usize) -> Self {
-        Self { folder: folder.to_owned(), writable: false, commands, fetches: Some(messages) }
+        Self {
+            folder: folder.to_owned(),
+            writable: false,
+            commands,
+            fetches: Some(messages),
+            newest: 0,
+        }
     }
 
     fn is_outdated(&self, visited: &Visited) -> bool {
@@ -70,9 +78,14 @@ impl Session {
     }
 
     pub(super) async fn visit_once(&mut self, visits: &[Visit]) -> Result<Vec<Result<Visited>>> {
+        if visits.is_empty() {
+            return Ok(Vec::new());
+        }
         let first_is_open =
             visits.first().zip(self.selected.as_ref()).is_some_and(|(visit, open)| {
-                open.folder == visit.folder && open.writable >= visit.writable
+                // Opening it anew shows mail that has just arrived, with no second try.
+                let knows_all = open.next_uid == 0 || visit.newest < open.next_uid;
+                open.folder == visit.folder && open.writable >= visit.writable && knows_all
             });
         let is_open = |index| index == 0 && first_is_open;
         let commands = visits.iter().enumerate().flat_map(|(index, visit)| {

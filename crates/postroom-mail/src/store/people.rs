@@ -78,7 +78,7 @@ impl Store {
         wanted.retain(|at| !index.messages.contains_key(at));
         let mut unexamined = wanted.len();
         for batch in wanted.chunks(BATCH).take_while(|_| began.elapsed() < PATIENCE) {
-            for (at, summary) in batch.iter().zip(self.mailbox.summaries(batch).await?) {
+            for (at, summary) in batch.iter().zip(self.mailbox.addressees(batch).await?) {
                 let is_sent = sent.is_some_and(|sent| **sent == *at.folder);
                 let exchange = summary.ok().and_then(|summary| Exchange::of(summary, is_sent));
                 index.messages.insert(at.clone(), exchange);

@@ -37,10 +37,35 @@ async fn warm_work_takes_the_fewest_round_trips_and_no_file_bytes() {
     );
     assert_eq!(round_trips(), 2);
 
+    user.deliver("INBOX", Message::new("unlisted").text("hi").build());
+    let unlisted = postroom_mail::Locator { uid: newest.at.uid + 1, ..newest.at.clone() };
+    store.read_one(&unlisted, 1 << 20).await.unwrap();
+    assert_eq!(round_trips(), 2);
+
     let many: Vec<_> =
         (1..=500).map(|uid| postroom_mail::Locator { uid, ..newest.at.clone() }).collect();
     let moved = store.relocate(&many, &archive).await.unwrap();
     assert_eq!((moved.into_iter().flatten().flatten().count(), round_trips()), (500, 2));
+}
+
+#[tokio::test]
+async fn a_long_search_is_shared_and_finds_the_same_when_a_share_breaks() {
+    let stack = Stack::dovecot();
+    let (user, proxy) = (stack.user(), Proxy::new(stack.imaps()));
+    let body = |n: usize| if n.is_multiple_of(150) { "a zeppelin" } else { "hi" };
+    user.seed("INBOX", (0..2_101).map(|n| Message::new(&format!("n{n}")).text(body(n)).build()));
+    let store = imap(stack, &user, &proxy.endpoint().url());
+    let query = Query::any_of([Term::new(Field::Text, "zeppelin")]);
+    let mut wanted: Vec<_> = (0..2_101).step_by(150).rev().map(|n| format!("n{n}")).collect();
+
+    assert_eq!(subjects(&search(&store, "INBOX", &query).await), wanted);
+    assert_eq!(proxy.traffic().connections, 3);
+
+    user.deliver("INBOX", Message::new("late").text("Zeppelins").build());
+    wanted.insert(0, "late".into());
+    assert_eq!(subjects(&search(&store, "INBOX", &query).await), wanted);
+    proxy.cut_before("TEXT");
+    assert_eq!(subjects(&search(&store, "INBOX", &query).await), wanted);
 }
 
 #[tokio::test]
