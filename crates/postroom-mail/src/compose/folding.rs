@@ -21,12 +21,18 @@ impl QuoteFolder {
     pub fn fold(&mut self, text: &str) -> String {
         let lines: Vec<_> = text.lines().collect();
         let (mut kept, mut in_history, mut folding) = (Vec::new(), false, false);
-        let mut rest = lines.as_slice();
+        let (mut rest, mut new) = (lines.as_slice(), Vec::new());
         while let Some((line, after)) = rest.split_first() {
             in_history |= begins_history(rest);
             let quoted = in_history || line.starts_with('>');
-            let repeats = is_attribution(rest)
-                || quoted && (is_framing(line) || self.has_said(line))
+            let words = words(line);
+            let was_said = quoted && self.has_said(&words);
+            if !was_said {
+                new.extend(words);
+            }
+            let repeats = was_said
+                || is_attribution(rest)
+                || quoted && is_framing(line)
                 || folding && line.trim().is_empty();
             if !repeats {
                 kept.extend(folding.then_some(FOLDED).into_iter().chain([*line]));
@@ -34,14 +40,12 @@ impl QuoteFolder {
             (folding, rest) = (repeats, after);
         }
 
-        let words = words(text);
-        let runs = (1..=RUN).flat_map(|length| words.windows(length));
+        let runs = (1..=RUN).flat_map(|length| new.windows(length));
         self.said.extend(runs.map(|run| self.hasher.hash_one(run)));
         kept.join("\n").trim_end().to_owned()
     }
 
-    fn has_said(&self, line: &str) -> bool {
-        let words = words(line);
+    fn has_said(&self, words: &[&str]) -> bool {
         words
             .windows(words.len().clamp(1, RUN))
             .all(|run| self.said.contains(&self.hasher.hash_one(run)))

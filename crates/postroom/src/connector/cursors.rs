@@ -1,5 +1,7 @@
 //! Cursors: a short handle for all that is needed to go on with a long result.
 
+use std::any::Any;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use postroom_files::{Handle, HandleKind};
@@ -32,6 +34,16 @@ impl Connector {
         let handle = Handle::random(HandleKind::Cursor);
         self.state.remember(&[handle.as_str()], &Cursor { tool: tool.to_owned(), place }).await?;
         Ok(format!("cursor: {handle}"))
+    }
+
+    /// Keeps work that the next page would have to do again, in place of any that was kept before.
+    pub(crate) fn set_aside(&self, work: impl Any + Send) {
+        *self.set_aside.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(work));
+    }
+
+    pub(crate) fn take_up<T: Any>(&self) -> Option<T> {
+        let work = self.set_aside.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        work.downcast().ok().map(|work| *work)
     }
 
     pub(crate) async fn resume<T: DeserializeOwned>(

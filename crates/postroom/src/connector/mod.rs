@@ -43,6 +43,8 @@ pub struct Connector {
     /// The file behind the link that was used last, until the next sweep.
     last_download: Mutex<Option<(String, VerifiedFile)>>,
     folder_numbers: ids::FolderNumbers,
+    /// What the last result with a cursor left for its next page.
+    set_aside: std::sync::Mutex<Option<Box<dyn std::any::Any + Send>>>,
     /// Calls that must not be cut off halfway.
     changes: TaskTracker,
 }
@@ -82,7 +84,7 @@ impl Connector {
             if let Some(hosting) = &hosting {
                 transfers = transfers.with_public_url(&hosting.url);
             }
-            let (last_sweep, last_download, folder_numbers) = Default::default();
+            let (last_sweep, last_download, folder_numbers, set_aside) = Default::default();
             Self {
                 accounts,
                 policy,
@@ -94,6 +96,7 @@ impl Connector {
                 last_sweep,
                 last_download,
                 folder_numbers,
+                set_aside,
                 changes,
             }
         })
