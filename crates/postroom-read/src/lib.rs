@@ -25,4 +25,6 @@ pub use flags::{Contacts, Findings};
 pub use format::read_here;
 pub use options::{InvalidPages, Options, Pages};
 pub use reading::{Page, Paged, Position, Reading, Shown};
+#[cfg(target_os = "linux")]
+pub use sandbox::fork_reader;
 pub use sandbox::{Source, serve_if_child};

@@ -90,10 +90,13 @@ fn is_misspelled_instructions(rest: &[u8]) -> bool {
         .split(|&byte| byte == b' ')
         .next()
         .unwrap_or_default();
+    if word.len().abs_diff(RIGHT.len()) > 1 || word == RIGHT {
+        return false;
+    }
     let head = word.iter().zip(RIGHT).take_while(|(own, right)| own == right).count();
     let tail =
         word.iter().rev().zip(RIGHT.iter().rev()).take_while(|(own, right)| own == right).count();
-    word != RIGHT && word.len().abs_diff(RIGHT.len()) <= 1 && head + tail >= RIGHT.len() - 1
+    head + tail >= RIGHT.len() - 1
 }
 
 /// Positions count half words, so that a character of a script without spaces can count as one.
@@ -130,8 +133,18 @@ fn normalise(text: &str) -> String {
         if line.trim().is_empty() {
             normal.push_str(". ");
         }
-        for chunk in line.split_whitespace() {
-            let is_address = chunk.contains("://")
+        // Long threads are mostly quote marks, and one says as much as many.
+        let unquoted = line.trim_start_matches(['>', ' ']);
+        if line.trim_start_matches(' ').starts_with('>') {
+            normal.push_str("> ");
+        }
+        for chunk in unquoted.split_whitespace() {
+            if chunk.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+                normal.extend(chunk.bytes().map(|byte| char::from(byte.to_ascii_lowercase())));
+                normal.push(' ');
+                continue;
+            }
+            let is_address = chunk.contains(':') && chunk.contains("://")
                 || chunk
                     .split_once('@')
                     .is_some_and(|(user, domain)| !user.is_empty() && domain.contains('.'));

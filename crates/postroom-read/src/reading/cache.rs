@@ -22,6 +22,7 @@ impl Reading {
         if let Some(reading) = cache().find(&key, |reading| reading.serves(options, resumed)) {
             return Ok(reading);
         }
+        crate::sandbox::start_early();
         let reading = Arc::new(Self::of(open.await?, options, MOST_PICTURES).await);
         if reading.document.error.is_none() || !reading.document.parts.is_empty() {
             keep(key, &reading, LIFETIME);

@@ -177,7 +177,7 @@ impl Shown<'_> {
         if !part.is_picture || at.offset > 0 {
             return Some(String::new());
         } else if self.reading.pictures_at_once == 0 {
-            return Some("[a picture]\n".into());
+            return Some("[a picture; --images DIR saves it]\n".into());
         } else if room.pictures.len() >= room.most_pictures {
             return None;
         }

@@ -14,17 +14,21 @@ use crate::{Error, Event};
 /// A program that reads files calls it first in `main`, while it has only one thread.
 pub fn serve_if_child() {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == ARGUMENT) {
-        std::process::exit(i32::from(serve().is_err()));
+        serve_and_exit();
     }
 }
 
+pub(super) fn serve_and_exit() -> ! {
+    std::process::exit(i32::from(serve().is_err()))
+}
+
 fn serve() -> io::Result<()> {
-    let deadline = Instant::now() + TIME - TIME_TO_FINISH;
     let confined = confinement::enter();
     // Panics are reported as events. What is left on standard error is the cause of an abort.
     std::panic::set_hook(Box::new(|_| {}));
 
     let (Request { name, path, options, task, .. }, bytes) = wire::request(&mut io::stdin())?;
+    let deadline = Instant::now() + TIME - TIME_TO_FINISH;
     let opened = confined.map_err(|error| unavailable(&error)).and_then(|()| {
         let descend = |(name, bytes): (String, Vec<u8>), &index| {
             guarded(|| format::extract(&Input::new(&bytes, &name, &options, deadline), index))

@@ -10,6 +10,9 @@ mod child;
 #[cfg_attr(windows, path = "windows.rs")]
 #[expect(unsafe_code, reason = "it calls the operating system")]
 mod confinement;
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "it calls the operating system")]
+mod fork;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -18,16 +21,18 @@ mod wire;
 use std::io;
 use std::ops::ControlFlow;
 use std::process::Stdio;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, StreamExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 
 pub use self::child::serve_if_child;
+#[cfg(target_os = "linux")]
+pub use self::fork::fork_reader;
 use self::wire::{Request, Task};
 use crate::{Document, Error, Event, Options, format};
 
@@ -161,15 +166,8 @@ impl Sandbox {
         let request = Request { name, size, path, options: options.clone(), task };
 
         let _place = PLACES.acquire().await;
-        let command = self.command.env_clear().kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(|error| unavailable(&error))?;
-        let (Some(input), Some(output), Some(complaints)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(Error::Sandbox("it has no pipes".into()));
-        };
-
+        let Child { input, output, complaints, _killer } =
+            self.start().map_err(|error| unavailable(&error))?;
         let mut output = BufReader::with_capacity(64 * 1024, output);
         let exchange = async {
             let answer = tokio::select! {
@@ -190,6 +188,48 @@ impl Sandbox {
         };
         tokio::time::timeout(self.time, exchange).await.unwrap_or(Err(Error::OutOfTime))
     }
+
+    fn start(&mut self) -> io::Result<Child> {
+        #[cfg(target_os = "linux")]
+        if let Some(forked) = fork::take() {
+            return forked;
+        }
+        spare().take().map_or_else(|| self.spawn(), Ok)
+    }
+
+    fn spawn(&mut self) -> io::Result<Child> {
+        let command = self.command.env_clear().kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        match (child.stdin.take(), child.stdout.take(), child.stderr.take()) {
+            (Some(input), Some(output), Some(complaints)) => {
+                Ok(Child { input, output, complaints, _killer: Box::new(child) })
+            }
+            _ => Err(io::Error::other("it has no pipes")),
+        }
+    }
+}
+
+/// Starts the child for the next file, so that it gets ready while that file is on its way.
+pub(crate) fn start_early() {
+    let mut spare = spare();
+    if spare.is_none() {
+        *spare = Sandbox::new().ok().and_then(|mut sandbox| sandbox.spawn().ok());
+    }
+}
+
+fn spare() -> MutexGuard<'static, Option<Child>> {
+    static SPARE: Mutex<Option<Child>> = Mutex::new(None);
+    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A child that is running.
+struct Child {
+    input: ChildStdin,
+    output: ChildStdout,
+    complaints: ChildStderr,
+    /// Dropping it kills the process.
+    _killer: Box<dyn Send>,
 }
 
 type Answer = BufReader<ChildStdout>;

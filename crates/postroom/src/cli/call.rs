@@ -24,8 +24,9 @@ impl Call {
     pub(super) async fn run(self) -> Result<ExitCode> {
         let json =
             if self.json == "-" { std::io::read_to_string(std::io::stdin())? } else { self.json };
-        let arguments =
-            serde_json::from_str(&json).context("the arguments must be one JSON object")?;
+        let arguments = serde_json::from_str(&json).context(
+            r#"the arguments must be one JSON object in quotes, such as '{"from": "dana"}'"#,
+        )?;
         let connector = super::connector(Settings::load()?)?;
 
         let (text, link, status) = match connector.call(&self.tool, arguments, None).await {

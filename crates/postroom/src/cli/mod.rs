@@ -65,6 +65,11 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     postroom_read::serve_if_child();
+    // Before parsing, which copies settings out of the environment.
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().nth(1).is_some_and(|command| command == "read") {
+        postroom_read::fork_reader();
+    }
     let command = Cli::parse().command;
     let run = || {
         let mut runtime = match command {

@@ -1,6 +1,6 @@
 //! `postroom read`.
 
-use std::io::Write;
+use std::io::{Read as _, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{fs, io};
@@ -13,7 +13,7 @@ use postroom_read::{
 
 #[derive(clap::Args)]
 pub(super) struct Read {
-    /// A document, picture, mail or archive
+    /// A document, picture, mail or archive, or - for standard input
     file: PathBuf,
     /// The pages, sheets or slides to show, such as 7, 1-3 or 1,4-6
     #[arg(long, default_value = "all")]
@@ -70,9 +70,14 @@ impl Read {
 
     /// Stops one byte past the limit, which is enough for the file to be refused.
     fn load(&self) -> io::Result<Vec<u8>> {
-        let (file, most) = (fs::File::open(&self.file)?, Source::MAX_BYTES + 1);
-        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
-        io::Read::read_to_end(&mut io::Read::take(file, most), &mut bytes)?;
+        let (mut bytes, most) = (Vec::new(), Source::MAX_BYTES + 1);
+        if self.file.as_os_str() == "-" {
+            io::stdin().take(most).read_to_end(&mut bytes)?;
+        } else {
+            let file = fs::File::open(&self.file)?;
+            bytes.reserve(file.metadata()?.len().min(most) as usize);
+            file.take(most).read_to_end(&mut bytes)?;
+        }
         Ok(bytes)
     }
 

@@ -162,3 +162,33 @@ async fn the_demo_proves_that_the_invoice_arrived() {
         &["invoice-2041.pdf"],
     );
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_forked_reader_is_confined_and_has_no_environment() {
+    use std::process::Stdio;
+
+    // `read` waits for its file, and the child for its request.
+    let mut command = postroom(&[("POSTROOM_PASSWORD", "hunter2")]);
+    command.args(["read", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut read = command.spawn().unwrap();
+    let of = |id: &str, file: &str| std::fs::read_to_string(format!("/proc/{id}/{file}"));
+    let parent = read.id().unwrap().to_string();
+    let is_its_confined_child = |id: &String| {
+        of(id, "status").is_ok_and(|status| {
+            status.contains(&format!("PPid:\t{parent}\n")) && status.contains("NoNewPrivs:\t1")
+        })
+    };
+    let child = (0..2000).find_map(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        let ids = std::fs::read_dir("/proc").unwrap().flatten();
+        ids.map(|id| id.file_name().to_string_lossy().into_owned()).find(is_its_confined_child)
+    });
+    assert!(of(&parent, "environ").unwrap().contains("hunter2"));
+    assert_eq!(of(&child.unwrap(), "environ").unwrap().trim_matches('\0'), "");
+
+    let mut input = read.stdin.take().unwrap();
+    tokio::io::AsyncWriteExt::write_all(&mut input, b"Plain words").await.unwrap();
+    drop(input);
+    assert_holds(&said(&read.wait_with_output().await.unwrap()), &["Plain words"]);
+}
