@@ -38,9 +38,12 @@ impl UploadLink {
     pub fn curl(&self) -> String {
         let Self { ticket, put_url, .. } = self;
         // A proxy in the environment would be handed the file and the ticket, and reach nothing.
-        let direct = if self.grant.port.is_some() { " --noproxy 127.0.0.1" } else { "" };
+        let is_local = self.grant.port.is_some();
+        let direct = if is_local { " --noproxy 127.0.0.1" } else { "" };
+        // In Windows PowerShell, `curl` names another command.
+        let curl = if is_local && cfg!(windows) { "curl.exe" } else { "curl" };
         format!(
-            "curl -gsS --fail-with-body{direct} -H \"X-Upload-Ticket: {ticket}\" -T FILE {put_url}"
+            "{curl} -gsS --fail-with-body{direct} -H \"X-Upload-Ticket: {ticket}\" -T FILE {put_url}"
         )
     }
 }

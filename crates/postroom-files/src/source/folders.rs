@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
@@ -65,7 +65,11 @@ impl AllowedFolders {
         let saving = spawn_blocking(move || {
             let real = folders.locate(&directory)?;
             fs::create_dir_all(&real)?;
-            Ok(write_new(&file, &folders.locate(&real)?)?)
+            let path = write_new(&file, &folders.locate(&real)?)?;
+            // Some file systems have no room for the mark.
+            #[cfg(any(target_os = "macos", windows))]
+            mark_as_download(&path).ok();
+            Ok(path)
         });
         saving.await.map_err(io::Error::from)?
     }
@@ -73,6 +77,10 @@ impl AllowedFolders {
     /// Where `path` really is, or would be. Whether a file outside exists is never told.
     fn locate(&self, path: &Path) -> Result<PathBuf, PathError> {
         let roots: Vec<_> = self.0.iter().filter_map(|root| root.canonicalize().ok()).collect();
+        if leaves_the_disks(path) && !self.0.iter().chain(&roots).any(|root| path.starts_with(root))
+        {
+            return Err(PathError::Outside);
+        }
         let mut candidates = roots.iter().map(|root| root.join(path));
         let first = candidates.clone().next();
         let path = candidates.find(|path| path.exists()).or(first).ok_or(PathError::Outside)?;
@@ -130,6 +138,28 @@ fn write_new(file: &VerifiedFile, directory: &Path) -> io::Result<PathBuf> {
     Err(io::ErrorKind::AlreadyExists.into())
 }
 
+/// As a mail program does, so that the system checks a stranger's program before it runs.
+#[cfg(target_os = "macos")]
+fn mark_as_download(path: &Path) -> io::Result<()> {
+    let mark = format!("0081;{:08x};postroom;", chrono::Utc::now().timestamp());
+    let flags = rustix::fs::XattrFlags::empty();
+    Ok(rustix::fs::setxattr(path, "com.apple.quarantine", mark.as_bytes(), flags)?)
+}
+
+/// As a mail program does, so that Office opens a stranger's document with its macros blocked.
+#[cfg(windows)]
+fn mark_as_download(path: &Path) -> io::Result<()> {
+    let mut stream = path.as_os_str().to_owned();
+    stream.push(":Zone.Identifier");
+    fs::write(stream, "[ZoneTransfer]\r\nZoneId=3\r\n")
+}
+
+/// Whether it names a Windows share or device. Even a look at `\\host\share` logs in to that host.
+fn leaves_the_disks(path: &Path) -> bool {
+    let Some(Component::Prefix(prefix)) = path.components().next() else { return false };
+    !matches!(prefix.kind(), Prefix::Disk(_) | Prefix::VerbatimDisk(_))
+}
+
 fn as_path(text: &str) -> PathBuf {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "file");
     url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| expand_home(Path::new(text)))
@@ -145,4 +175,20 @@ fn is_hidden(path: &Path) -> bool {
         }
     }
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+#[cfg(test)]
+#[cfg(windows)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_and_devices_are_told_from_disks() {
+        for path in [r"\\a\b\c", "//a/b/c", "file://a/b/c", r"\\?\UNC\a\b", r"\\.\pipe\a"] {
+            assert!(leaves_the_disks(&as_path(path)), "{path}");
+        }
+        for path in [r"C:\a", r"\\?\C:\a", "file:///C:/a", "a/b"] {
+            assert!(!leaves_the_disks(&as_path(path)), "{path}");
+        }
+    }
 }

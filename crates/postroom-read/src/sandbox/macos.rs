@@ -1,6 +1,6 @@
 //! Confinement on macOS: the system's sandbox, and a thread that watches memory.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::time::Duration;
 use std::{io, mem, process, ptr, thread};
 
@@ -13,11 +13,9 @@ pub(super) fn enter() -> io::Result<()> {
     unsafe { libc::setrlimit(libc::RLIMIT_CPU, &limit) };
     thread::Builder::new().spawn(watch_memory)?;
 
-    // The allocator and the count of cores ask for the machine's figures.
-    let profile = c"(version 1) (deny default) (allow sysctl-read) (allow signal (target self))";
     let mut complaint = ptr::null_mut();
     // SAFETY: the profile ends in a zero, and `complaint` may be written to.
-    match unsafe { sandbox_init(profile.as_ptr(), 0, &mut complaint) } {
+    match unsafe { sandbox_init(PROFILE.as_ptr(), 0, &mut complaint) } {
         0 => Ok(()),
         _ => Err(io::Error::other("macOS refused its profile")),
     }
@@ -43,3 +41,11 @@ fn watch_memory() {
 unsafe extern "C" {
     fn sandbox_init(profile: *const c_char, flags: u64, complaint: *mut *mut c_char) -> c_int;
 }
+
+/// `default` leaves out `process-info`. With that, or with every `sysctl`, a reader could see its
+/// host's environment, and the password there. The allocator and the count of cores need `hw.`.
+const PROFILE: &CStr = cr#"(version 1)
+    (deny default)
+    (deny process-info* nvram* iokit-get-properties)
+    (allow process-info-pidinfo process-info-setcontrol signal (target self))
+    (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name "kern.usrstack64"))"#;

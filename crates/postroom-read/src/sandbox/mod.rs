@@ -117,6 +117,9 @@ impl Sandbox {
         };
         let mut command = Command::new(program);
         command.arg(child::ARGUMENT);
+        // With a console, it would open a window or could type into the person's shell.
+        #[cfg(windows)]
+        command.creation_flags(windows_sys::Win32::System::Threading::DETACHED_PROCESS);
         Ok(Self { command, time: TIME })
     }
 

@@ -163,8 +163,16 @@ pub(crate) async fn told_to_stop() -> Result<()> {
             interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
         }
     }
-    #[cfg(not(unix))]
-    Ok(tokio::signal::ctrl_c().await?)
+    #[cfg(windows)]
+    {
+        use tokio::signal::windows::{ctrl_break, ctrl_shutdown};
+        let (mut broken, mut shutdown) = (ctrl_break()?, ctrl_shutdown()?);
+        tokio::select! {
+            _ = broken.recv() => Ok(()),
+            _ = shutdown.recv() => Ok(()),
+            interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
+        }
+    }
 }
 
 /// A whole body of at most `limit` bytes, which neither stalls nor trickles.

@@ -1,6 +1,6 @@
 //! The MCP hosts' configuration files, changed one field at a time so that all else stays.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstInputValue, CstObjectProp, CstRootNode};
@@ -45,7 +45,8 @@ impl Host {
         Ok(match self {
             Self::ClaudeDesktop => match std::env::consts::OS {
                 "macos" => home.join("Library/Application Support"),
-                "windows" => folder("APPDATA", "AppData/Roaming"),
+                "windows" => packaged_claude(&folder("LOCALAPPDATA", "AppData/Local"))
+                    .unwrap_or_else(|| folder("APPDATA", "AppData/Roaming")),
                 _ => folder("XDG_CONFIG_HOME", ".config"),
             }
             .join("Claude/claude_desktop_config.json"),
@@ -131,6 +132,12 @@ impl Host {
         }
         Ok(root.to_string())
     }
+}
+
+/// Claude Desktop's Windows package, its usual form since February 2026, has its own `%APPDATA%`.
+fn packaged_claude(local: &Path) -> Option<PathBuf> {
+    let roaming = local.join(r"Packages\Claude_pzs8sxrjxfjjc\LocalCache\Roaming");
+    roaming.join("Claude").is_dir().then_some(roaming)
 }
 
 fn syntax_of(value: &Value) -> CstInputValue {
