@@ -73,7 +73,7 @@ impl Install {
             entry.insert("type".into(), "stdio".into());
         }
         entry.shift_remove(self.host.remote_fields().0);
-        entry.insert("command".into(), json!(std::env::current_exe()?));
+        entry.insert("command".into(), json!(lasting_path()?));
         entry.insert("args".into(), arguments.into());
         let has_other_home = std::env::var_os("POSTROOM_HOME").is_some_and(|home| !home.is_empty());
         if has_other_home && self.wrap.is_none() {
@@ -151,6 +151,17 @@ impl Install {
         entry.extend(self.host.names_transport().then(|| ("type".to_owned(), "http".into())));
         entry
     }
+}
+
+/// Where this binary is, unless `uvx` has only unpacked it in its cache.
+fn lasting_path() -> Result<std::path::PathBuf> {
+    let path = std::env::current_exe()?;
+    ensure!(
+        !path.iter().any(|part| part.to_string_lossy().starts_with("archive-v")),
+        "this copy is in uv's cache, which may be emptied at any time. \
+         Run `uv tool install postroom`, then `postroom install` without uvx"
+    );
+    Ok(path)
 }
 
 fn arguments_of(entry: &Entry) -> Vec<Value> {

@@ -96,7 +96,8 @@ fn overridden_accounts(
     if let Some(imap) = imap {
         account.imap = imap;
     }
-    if let Some(password) = std::env::var("POSTROOM_PASSWORD").ok().filter(|text| !text.is_empty())
+    if let Some(password) =
+        std::env::var("POSTROOM_PASSWORD").ok().filter(|text| is_filled_in(text))
     {
         account.secret = Secret::Password(password);
     } else if matches!(account.secret, Secret::Password(_)) && !account.servers().is_empty() {
@@ -145,10 +146,14 @@ fn refuse_misspelt_limits() -> Result<(), SettingsError> {
     Ok(())
 }
 
-/// Hosts pass an empty value for a field that was left blank.
+/// For a field that was left blank, hosts pass an empty value or their own placeholder.
+pub(crate) fn is_filled_in(value: &str) -> bool {
+    !value.is_empty() && !value.starts_with("${user_config.")
+}
+
 fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?;
-    Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    Some(value.to_string_lossy().trim().to_owned()).filter(|value| is_filled_in(value))
 }
 
 /// The value is not repeated in the error, since it may hold a password.

@@ -15,6 +15,7 @@ use postroom_mail::net::{Endpoint, Secret};
 use postroom_state::Location;
 
 pub(crate) use editor::Editor;
+pub(crate) use environment::is_filled_in;
 pub(crate) use secrets::{Credential, Stored, Vault};
 pub use send_to::SendTo;
 pub(crate) use send_to::is_within;
