@@ -124,7 +124,18 @@ fn render(markdown: &str) -> String {
         let is_escaped = range.start > written && before.strip_suffix('\\').is_some_and(in_word);
         written = if matches!(event, Event::Text(_)) { range.end } else { written };
         in_markup = matches!(&event, Event::Html(raw) if in_markup || is_markup(raw));
+        let is_above_signature = || {
+            let last_line = source.get(..range.len()).and_then(|own| own.lines().last());
+            last_line.is_some_and(|line| line.trim() == "--")
+        };
         match event {
+            // In mail, `--` begins a signature, and makes no heading of the greeting above it.
+            Event::Start(Tag::Heading { .. }) if is_above_signature() => {
+                vec![Event::Start(Tag::Paragraph)]
+            }
+            Event::End(TagEnd::Heading(_)) if is_above_signature() => {
+                vec![Event::HardBreak, Event::Text("--".into()), Event::End(TagEnd::Paragraph)]
+            }
             Event::SoftBreak => vec![Event::HardBreak],
             // `2*3*4`, `__init__` and `C:\_dir` are no markup.
             Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis)
@@ -222,6 +233,12 @@ mod tests {
             assert_eq!(html(literal), format!("<p>{literal}</p>\n"));
         }
         assert!(html("<script>alert(1)</script>").contains("&lt;script&gt;alert(1)"));
+    }
+
+    #[test]
+    fn a_signature_line_makes_no_heading() {
+        assert_eq!(html("Regards,\n-- \nAnn"), "<p>Regards,<br>\n--</p>\n<p>Ann</p>\n");
+        assert_eq!(html("Plan\n----"), "<h2>Plan</h2>\n");
     }
 
     #[test]
