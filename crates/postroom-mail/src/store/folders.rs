@@ -53,14 +53,15 @@ impl Store {
 
     /// Makes a folder, and gives its real name.
     pub async fn create_folder(&self, typed: &str) -> Result<String> {
-        let name = self.unused_name(typed).await?;
+        let name = self.unused_name(typed, None).await?;
         self.memory().folders = None;
         self.mailbox.create_folder(&name).await.map(|()| name)
     }
 
     /// Renames a folder that has no role, and gives its old and new real names.
     pub async fn rename_folder(&self, typed: &str, new_typed: &str) -> Result<(String, String)> {
-        let (folder, new_name) = (self.ordinary(typed).await?, self.unused_name(new_typed).await?);
+        let folder = self.ordinary(typed).await?;
+        let new_name = self.unused_name(new_typed, Some(&folder)).await?;
         self.memory().folders = None;
         self.mailbox.rename_folder(&folder.name, &new_name).await.map(|()| (folder.name, new_name))
     }
@@ -132,7 +133,10 @@ impl Store {
 
     async fn ordinary(&self, typed: &str) -> Result<Folder> {
         let folders = self.list().await?;
-        let folder = self.look_up(typed).await?;
+        // A level that only holds other folders can be renamed too.
+        let name = real_name(&folders, typed.trim()).to_lowercase();
+        let level = folders.iter().find(|it| !it.selectable && it.name.to_lowercase() == name);
+        let folder = self.look_up(typed).await.or_else(|error| level.cloned().ok_or(error))?;
         let family = folders.iter().filter(|other| **other == folder || is_below(other, &folder));
         match family.filter_map(|member| member.role).next() {
             None => Ok(folder),
@@ -143,7 +147,8 @@ impl Store {
         }
     }
 
-    async fn unused_name(&self, typed: &str) -> Result<String> {
+    /// A folder that is `renamed` may take its own name in another letter case.
+    async fn unused_name(&self, typed: &str, renamed: Option<&Folder>) -> Result<String> {
         let folders = self.list().await?;
         let typed = typed.trim();
         if typed.split('/').any(str::is_empty)
@@ -153,8 +158,11 @@ impl Store {
             return Err(Error::FolderName { name: typed.to_owned(), fault });
         }
         let name = real_name(&folders, typed);
-        match folders.iter().find(|f| f.selectable && f.name.to_lowercase() == name.to_lowercase())
-        {
+        let is_in_the_way = |other: &&Folder| match Some(*other) == renamed {
+            true => other.name == name,
+            false => other.selectable && other.name.to_lowercase() == name.to_lowercase(),
+        };
+        match folders.iter().find(is_in_the_way) {
             Some(taken) => Err(Error::FolderExists(taken.name.clone())),
             None => Ok(name),
         }

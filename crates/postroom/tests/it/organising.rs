@@ -81,3 +81,16 @@ async fn only_an_empty_ordinary_folder_is_deleted() {
     host.call("manage_folder", delete("请求")).await;
     assert!(!host.call("list_folders", json!({})).await.contains("请求"));
 }
+
+#[tokio::test]
+async fn a_level_is_renamed_and_a_name_changes_its_case() {
+    let (host, alice, _) = two_users().await;
+    host.call("manage_folder", json!({ "action": "create", "name": "Invoices/paid" })).await;
+    for (name, new) in [("Invoices", "Bills"), ("Bills/paid", "Bills/Paid")] {
+        host.call("manage_folder", json!({ "action": "rename", "name": name, "newName": new }))
+            .await;
+    }
+    assert!(alice.folders().contains(&"Bills/Paid".to_owned()), "{:?}", alice.folders());
+    let delete = json!({ "action": "delete", "name": "Bills" });
+    assert_holds(&host.refusal("manage_folder", delete).await, &["folders below it"]);
+}
