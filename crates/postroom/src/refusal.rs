@@ -127,6 +127,14 @@ impl From<CalendarError> for Refusal {
     }
 }
 
+impl From<AddressError> for Refusal {
+    fn from(error: AddressError) -> Self {
+        let is_name = matches!(&error, AddressError::Malformed(typed) if !typed.contains('@'));
+        let route = if is_name { " find_contacts gives the address for a name." } else { "" };
+        Self::new(format!("{error}.{route}"))
+    }
+}
+
 impl From<MarkupError> for Refusal {
     fn from(error: MarkupError) -> Self {
         Self::new(format!(
@@ -148,7 +156,6 @@ macro_rules! as_they_are {
 }
 
 as_they_are!(
-    AddressError,
     postroom_files::PathError,
     postroom_files::TransferError,
     HandleError,

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anstream::println;
 use anyhow::{Result, anyhow, bail};
+use postroom_calendar::Error as DavError;
 use postroom_files::{HumanSize, counted};
 use postroom_mail::compose::base64_size;
 use postroom_mail::provider::Provider;
@@ -89,7 +90,7 @@ impl Report {
         for (name, outcome) in account.test_dav().await {
             let Some(outcome) = outcome else { continue };
             let outcome = outcome.map(|()| "the login works".to_owned());
-            self.line(name, outcome.map_err(|error| Refusal::from(error).into()));
+            self.line(name, outcome.map_err(dav_remedy));
         }
 
         let (Ok(outbox), Some(smtp)) = (account.outbox(), &account.settings.smtp) else {
@@ -123,7 +124,6 @@ pub(super) fn advice(error: MailError) -> anyhow::Error {
 
 /// The same, for an account that has been saved.
 fn remedy(error: MailError, provider: Option<&Provider>) -> anyhow::Error {
-    const STORE: &str = "`postroom account add` stores a new one.";
     match (&error, provider.filter(|provider| !provider.password_help.is_empty())) {
         (MailError::Secret(_), _) => anyhow!("{error}. {STORE}"),
         (MailError::Login { .. }, None) => anyhow!("{} {STORE}", advice(error)),
@@ -131,6 +131,16 @@ fn remedy(error: MailError, provider: Option<&Provider>) -> anyhow::Error {
             anyhow!("{} {}. {STORE}", advice(error), it.password_help)
         }
         _ => advice(error),
+    }
+}
+
+fn dav_remedy(error: DavError) -> anyhow::Error {
+    match error {
+        DavError::Login { .. } => anyhow!("{error}. It must take the mailbox's password. {STORE}"),
+        DavError::OtherSite { .. } => {
+            anyhow!("{error}. If you trust it, give that address instead.")
+        }
+        _ => Refusal::from(error).into(),
     }
 }
 
@@ -167,3 +177,4 @@ async fn sandbox() -> Result<String> {
 
 const IMAP: &str = "IMAP, TLS and login";
 const SMTP: &str = "SMTP, TLS and login";
+const STORE: &str = "`postroom account add` stores a new one.";

@@ -75,9 +75,15 @@ impl Install {
         entry.shift_remove(self.host.remote_fields().0);
         entry.insert("command".into(), json!(lasting_path()?));
         entry.insert("args".into(), arguments.into());
-        let has_other_home = std::env::var_os("POSTROOM_HOME").is_some_and(|home| !home.is_empty());
-        if has_other_home && self.wrap.is_none() {
-            environment(&mut entry)?.insert("POSTROOM_HOME".into(), json!(Settings::home()?));
+        // A host is not started from this shell, and must not get more access than is set here.
+        for name in CARRIED {
+            let Some(value) = std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+            else {
+                continue;
+            };
+            let value =
+                if name == "POSTROOM_HOME" { json!(Settings::home()?) } else { json!(value) };
+            environment(&mut entry)?.insert(name.into(), value);
         }
         Ok(entry)
     }
@@ -122,6 +128,7 @@ impl Install {
     fn unwrapped(&self, mut entry: Entry) -> Entry {
         let Some(arguments) = gateway_arguments(&entry) else { return entry };
         entry.retain(|field, _| field != "command" && field != "args");
+        take_variables(&mut entry, |name| CARRIED.contains(&name));
         let mut inner = arguments.iter().skip_while(|argument| *argument != "--").skip(1).cloned();
         if let Some(command) = inner.next() {
             entry.insert("command".into(), command);
@@ -141,11 +148,9 @@ impl Install {
         for (header, variable) in
             values("--header-env").filter_map(|pair| pair.as_str()?.split_once('='))
         {
-            let value =
-                environment(&mut entry).ok().and_then(|variables| variables.shift_remove(variable));
-            headers.extend(value.map(|value| (header.to_owned(), value)));
+            let taken = take_variables(&mut entry, |name| name == variable);
+            headers.extend(taken.into_iter().map(|value| (header.to_owned(), value)));
         }
-        entry.retain(|field, value| field != "env" || *value != json!({}));
         entry.extend(values("--url").map(|url| (url_field.to_owned(), url.clone())));
         entry.extend((!headers.is_empty()).then(|| (headers_field.to_owned(), headers.into())));
         entry.extend(self.host.names_transport().then(|| ("type".to_owned(), "http".into())));
@@ -185,3 +190,17 @@ fn environment(entry: &mut Entry) -> Result<&mut Entry> {
         .as_object_mut()
         .context("the entry's env is not a table")
 }
+
+/// Removes the chosen variables, and `env` too if they were all that it held. Gives their values.
+fn take_variables(entry: &mut Entry, is_chosen: impl Fn(&str) -> bool) -> Vec<Value> {
+    let Some(Value::Object(variables)) = entry.get_mut("env") else { return Vec::new() };
+    let chosen: Vec<_> = variables.keys().filter(|name| is_chosen(name)).cloned().collect();
+    let taken: Vec<_> = chosen.iter().filter_map(|name| variables.shift_remove(name)).collect();
+    if variables.is_empty() && !taken.is_empty() {
+        entry.shift_remove("env");
+    }
+    taken
+}
+
+/// The variables that an entry inherits. None holds a secret.
+const CARRIED: [&str; 3] = ["POSTROOM_HOME", "POSTROOM_ACCESS", "POSTROOM_SEND_TO"];

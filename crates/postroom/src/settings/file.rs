@@ -46,8 +46,15 @@ struct Entry {
 impl File {
     pub(super) fn read(home: &Path) -> Result<Self, SettingsError> {
         let (path, text) = text_of(home)?;
-        toml_edit::de::from_str(&text)
-            .map_err(|error| fault_at(&path, &text, error.span(), error.message()))
+        toml_edit::de::from_str(&text).map_err(|error| {
+            // TOML takes a line that is added at the end for a part of the last account.
+            let is_misplaced = |key| error.message().starts_with(&format!("unknown field `{key}`"));
+            let fault = match FOR_ALL_ACCOUNTS.into_iter().any(is_misplaced) {
+                true => "this setting is for all accounts, so it goes above the first [[account]]",
+                false => error.message(),
+            };
+            fault_at(&path, &text, error.span(), fault)
+        })
     }
 
     pub(super) fn policy(&self) -> Policy {
@@ -152,3 +159,6 @@ fn send_to<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SendTo, D::Erro
     let list = SendTo::parse(&Vec::<String>::deserialize(deserializer)?.join(","));
     list.ok_or_else(|| de::Error::custom(format!("it must be {}", SendTo::FORM)))
 }
+
+const FOR_ALL_ACCOUNTS: [&str; 7] =
+    ["access", "send_to", "unattended", "allow_dirs", "fetch_allow", "max_bytes", "ca_file"];

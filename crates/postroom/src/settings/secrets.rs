@@ -1,5 +1,6 @@
 //! An account's secret, in the system's keyring or else in a private file.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -18,7 +19,7 @@ use crate::setup::oauth::Consent;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Stored {
     /// Each as `host:port`.
-    pub(crate) servers: Vec<String>,
+    pub(crate) servers: BTreeSet<String>,
     pub(crate) credential: Credential,
 }
 
@@ -92,9 +93,9 @@ impl Vault {
         // Held throughout, so that two connections do not both spend one refresh token.
         let mut cached = self.token.lock().await;
         let mut stored = self.load().await?;
-        let saved_for = stored.servers.join(" and ");
+        let saved_for = Vec::from_iter(stored.servers.iter().cloned()).join(", ");
         anyhow::ensure!(
-            stored.servers.iter().any(|known| known == server),
+            stored.servers.contains(server),
             "it was saved for {saved_for}, not for {server}"
         );
 

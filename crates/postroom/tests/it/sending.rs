@@ -113,7 +113,7 @@ async fn bad_input_sends_nothing_and_says_why() {
         (json!({ "attachments": [{ "fileRef": good, "sizeBytes": 2 }] }), "stated 2"),
         (json!({ "subject": "a\r\nBcc: x@example.test" }), "line break"),
         (json!({ "cc": ["a@example.test\nBcc: x@example.test"] }), "line break"),
-        (json!({ "cc": ["Sam"] }), "not a mail address"),
+        (json!({ "cc": ["Sam"] }), "find_contacts"),
         (json!({ "from": "boss@example.test" }), "sends as"),
         (json!({ "body": "![](https://example.test/t.png)" }), "inline: true"),
         (

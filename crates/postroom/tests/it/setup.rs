@@ -122,7 +122,8 @@ async fn two_accounts_share_files_and_each_keeps_its_identity() {
     let (home, stack) = (Home::new(), Stack::dovecot());
     let (private, work, bob) = (stack.user(), stack.user(), stack.user());
     run(home.adding(stack, &private).env("POSTROOM_PASSWORD", &private.password), true).await;
-    let identity = ["--name", "Zoë", "--alias", "sales@example.test", "--signature", "Zoë, Sales"];
+    let identity =
+        ["--name", "Zoë", "--alias", "sales@example.test", "--signature", "Zoë,\\nSales"];
     run(home.adding(stack, &work).args(identity).env("POSTROOM_PASSWORD", &work.password), true)
         .await;
     let host = Host::start(&mut home.command(&["mcp"])).await;
@@ -154,7 +155,7 @@ async fn two_accounts_share_files_and_each_keeps_its_identity() {
             .as_ref()
             .unwrap()
             .replace('\r', "")
-            .starts_with("Ten.\n\n-- \nZoë, Sales\n\nOn ")
+            .starts_with("Ten.\n\n-- \nZoë,\nSales\n\nOn ")
     );
     assert_eq!((private.uids("sent").len(), work.uids("sent").len()), (0, 1));
 }
@@ -374,4 +375,32 @@ async fn install_says_that_a_mailbox_is_missing_and_does_not_wrap_postroom() {
     assert_holds(&said, &["Restart Cursor", "account add"]);
     let said = run(&mut home.command(&["install", "cursor", "--wrap", "postroom"]), false).await;
     assert_holds(&said, &["postroom itself"]);
+}
+
+#[tokio::test]
+async fn install_carries_the_limits_and_the_home_folder_to_the_host() {
+    let (home, file) = (Home::new(), ".cursor/mcp.json");
+    let other = json!({ "command": "x", "env": { "KEY": "k" } });
+    home.write(file, &json!({ "mcpServers": { "other": other } }).to_string());
+    let state = home.0.path().join("state");
+    let install = async |words: &[&str], name: &str| {
+        let mut command = home.command(&["install", "cursor"]);
+        command.args(words).env("POSTROOM_ACCESS", "draft").env("POSTROOM_HOME", &state);
+        run(&mut command, true).await;
+        serde_json::from_str::<serde_json::Value>(&home.read(file)).unwrap()["mcpServers"][name]
+            .take()
+    };
+    let carried = json!({ "POSTROOM_HOME": state, "POSTROOM_ACCESS": "draft" });
+    assert_eq!(install(&[], "postroom").await["env"], carried);
+    assert_eq!(install(&["--wrap", "other"], "other").await["env"]["POSTROOM_HOME"], json!(state));
+    assert_eq!(install(&["--unwrap", "other"], "other").await, other);
+}
+
+#[tokio::test]
+async fn a_rule_at_the_end_of_the_settings_file_is_told_where_it_belongs() {
+    let home = Home::new();
+    let account = "[[account]]\naddress = 'a@example.test'\nimap = 'maildir:a'\n";
+    home.write(".postroom/settings.toml", &format!("{account}access = 'draft'\n"));
+    let said = run(&mut home.command(&["tools"]), false).await;
+    assert_holds(&said, &["line 4", "above the first [[account]]"]);
 }

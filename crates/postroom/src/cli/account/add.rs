@@ -33,7 +33,7 @@ pub(in crate::cli) struct Add {
     /// Another address that you may send from; can be repeated
     #[arg(long = "alias", value_name = "ADDRESS")]
     aliases: Vec<Address>,
-    /// What ends each message
+    /// What ends each message; \n in it begins a new line
     #[arg(long, value_name = "TEXT")]
     signature: Option<String>,
     #[command(flatten)]
@@ -120,10 +120,11 @@ impl Add {
             Some(earlier) if self.aliases.is_empty() => &earlier.aliases,
             _ => &self.aliases,
         };
+        let signature = self.signature.as_ref().map(|typed| typed.replace("\\n", "\n"));
         Ok(AccountSettings {
             address: Address::new(&name.unwrap_or_default(), address.email())?,
             aliases: aliases.clone(),
-            signature: self.signature.clone().or_else(|| earlier?.signature.clone()),
+            signature: signature.or_else(|| earlier?.signature.clone()),
             user: self.user.clone().or(found.user),
             secret: Secret::Password(String::new()),
             imap: found.imap,
