@@ -69,9 +69,12 @@ async fn open_sqlite(path: &Path) -> Result<AnyPool, Error> {
         .max_connections(1)
         .test_before_acquire(false)
         .after_connect(|connection, _| {
-            Box::pin(
-                async move { connection.execute("PRAGMA synchronous = NORMAL").await.map(drop) },
-            )
+            Box::pin(async move {
+                // On a full disk this fails. The pool would hide that and retry for half a minute,
+                // whereas the next statement names the cause.
+                connection.execute("PRAGMA synchronous = NORMAL").await.ok();
+                Ok(())
+            })
         })
         .connect(&format!("sqlite:{encoded}"))
         .await?;
