@@ -70,7 +70,7 @@ impl Session {
             extents: BTreeMap::new(),
             preamble: None,
             next_tag: 1,
-            idle_since: None,
+            idle_since: Some(Instant::now()),
         };
         let Response::Data(Data::Status(greeting)) = Response::read(&mut session.wire).await?
         else {
@@ -122,10 +122,11 @@ impl Session {
 
     /// Sends all of `commands` at once, and gives their answers in order.
     pub(super) async fn exchange(&mut self, commands: Vec<Command>) -> Result<Vec<Answer>> {
+        // What is still to come from a broken exchange would pass for the answers to this one.
+        self.idle_since.take().ok_or_else(|| self.wire.lost())?;
         let asked = commands.len();
         let commands: Vec<_> = self.preamble.take().into_iter().chain(commands).collect();
         let mut answers: Vec<_> = commands.iter().map(|_| Answer::default()).collect();
-        self.idle_since = None;
         let usual_patience = self.wire.patience;
 
         let mut unsent = Vec::new();
