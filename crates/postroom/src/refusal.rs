@@ -28,7 +28,7 @@ impl Refusal {
         Self { text: text.into(), kind: Kind::Ordinary }
     }
 
-    /// For a send of which "not sent" would not be the whole truth.
+    /// For a send or a change of which "not done" would not be the whole truth.
     pub(crate) fn outcome(text: impl Into<String>) -> Self {
         Self { text: text.into(), kind: Kind::Outcome }
     }
@@ -89,13 +89,12 @@ impl From<MailError> for Refusal {
         };
         // A server's reply can repeat a stranger's words.
         let cause = one_line(&error.to_string(), LONGEST_CAUSE);
-        Self::new(
-            format!("{}. {route}", cause.trim_end_matches('.'))
-                .trim_end()
-                .trim_end_matches('.')
-                .to_owned()
-                + ".",
-        )
+        let text = format!("{}. {route}", cause.trim_end_matches('.'));
+        let text = text.trim_end().trim_end_matches('.');
+        match error {
+            MailError::Interrupted(_) => Self::outcome(format!("Unknown: {text}.")),
+            _ => Self::new(format!("{text}.")),
+        }
     }
 }
 

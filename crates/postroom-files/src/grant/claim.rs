@@ -41,6 +41,7 @@ impl<'a> Claim<'a> {
         if grant.is_claimed() {
             return Err(Refusal::NotFound);
         }
+        grant.unsettled += 1;
         let mut claim = Self { transfers, grant };
         claim.renew().await?;
         Ok(claim)
@@ -115,12 +116,14 @@ impl<'a> Claim<'a> {
         self.grant.ticket = next_ticket.map(Sha256::of);
         self.grant.claimed_until = None;
         self.grant.failure = None;
+        self.grant.unsettled -= 1;
         self.save().await
     }
 
     async fn release(mut self, refusal: Refusal) -> Refusal {
         self.grant.claimed_until = None;
         self.grant.failure = Some(refusal.to_string());
+        self.grant.unsettled -= u32::from(!matches!(refusal, Refusal::Hook(_)));
         if let Err(error) = self.save().await {
             tracing::warn!(%error, "a ticket stays claimed until its lease ends");
         }

@@ -25,6 +25,14 @@ pub trait Staging: Send + Sync {
     /// Removes a file; one that has already gone is no error. After an error, a later
     /// [sweep](crate::Transfers::sweep) tries again.
     async fn discard(&self, grant: &Grant, file: &StagedFile) -> Result<(), HookError>;
+
+    /// Removes whatever is still kept for an upload that has ended. It is called only if a
+    /// [`Self::stage`] failed or its process died, and so may have kept a file without saying where.
+    ///
+    /// Default: nothing, which suits a place that clears itself.
+    async fn discard_strays(&self, _grant: &Grant) -> Result<(), HookError> {
+        Ok(())
+    }
 }
 
 /// Where the files behind download links come from.

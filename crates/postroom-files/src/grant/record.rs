@@ -60,6 +60,8 @@ pub struct Grant {
     pub files: Vec<StagedFile>,
     /// A transfer holds the ticket until then, and keeps moving this on while it lives.
     pub(crate) claimed_until: Option<DateTime<Utc>>,
+    /// How many transfers have begun and may have staged a file that `files` does not name.
+    pub(crate) unsettled: u32,
     /// Why the latest transfer kept nothing.
     pub(crate) failure: Option<String>,
     /// Where the files went, once they have been used.

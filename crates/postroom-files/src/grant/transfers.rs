@@ -78,6 +78,7 @@ impl Transfers {
             expires: ticket_expires + Grant::KEPT_FOR,
             files: Vec::new(),
             claimed_until: None,
+            unsettled: 0,
             failure: None,
             used: None,
             port,
@@ -94,6 +95,8 @@ impl Transfers {
         files: &[VerifiedFile],
     ) -> Result<UploadStatus, TransferError> {
         let mut grant = self.create_upload(terms).await?.grant;
+        grant.unsettled = 1;
+        self.save(&mut grant).await?;
         for file in files {
             match self.staging.stage(&grant, file).await {
                 Ok(location) => {
@@ -107,7 +110,7 @@ impl Transfers {
             // Recorded one by one, so that a sweep finds them if this process ends.
             self.save(&mut grant).await?;
         }
-        (grant.ticket, grant.expires) = (None, Utc::now() + Grant::KEPT_FOR);
+        (grant.ticket, grant.expires, grant.unsettled) = (None, Utc::now() + Grant::KEPT_FOR, 0);
         self.save(&mut grant).await?;
         Ok(self.status(grant).await)
     }
@@ -198,7 +201,7 @@ impl Transfers {
         for mut grant in self.store.expired(owner).await? {
             if grant.terms.scope.starts_with(scope_prefix) && !grant.is_claimed() {
                 self.discard_all(&mut grant).await;
-                if grant.files.is_empty() {
+                if grant.files.is_empty() && grant.unsettled == 0 {
                     self.store.remove(&grant.id).await?;
                 }
             }
@@ -242,7 +245,7 @@ impl Transfers {
         discarded.inspect_err(|error| tracing::warn!(%error, "a staged file stays")).is_ok()
     }
 
-    /// Leaves in `grant` only the files that could not be discarded.
+    /// Leaves in `grant` only what could not be discarded.
     async fn discard_all(&self, grant: &mut Grant) {
         let mut left = Vec::new();
         for file in &grant.files {
@@ -251,6 +254,9 @@ impl Transfers {
             }
         }
         grant.files = left;
+        if grant.unsettled > 0 && self.staging.discard_strays(grant).await.is_ok() {
+            grant.unsettled = 0;
+        }
     }
 
     async fn status(&self, grant: Grant) -> UploadStatus {

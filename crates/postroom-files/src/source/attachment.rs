@@ -72,7 +72,7 @@ impl Attachment {
     }
 
     /// Verifies what the source gave against `sha256` and `sizeBytes`, and applies the other fields.
-    pub fn finish(&self, files: Vec<VerifiedFile>) -> Result<Vec<Resolved>, SourceError> {
+    pub(super) fn finish(&self, files: Vec<VerifiedFile>) -> Result<Vec<Resolved>, SourceError> {
         let describes_one = self.size_bytes.is_some()
             || [&self.filename, &self.content_type, &self.sha256]
                 .into_iter()

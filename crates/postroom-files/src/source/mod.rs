@@ -23,12 +23,13 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    /// All the files of all the items, in order, resolved up to eight at a time; or none of them.
+    /// The files of each item, in order, resolved up to eight at a time; or none of them. Only an
+    /// upload gives more than one.
     pub async fn resolve(
         &self,
         items: &[Attachment],
         references: &dyn References,
-    ) -> Result<Vec<Resolved>, AttachmentError> {
+    ) -> Result<Vec<Vec<Resolved>>, AttachmentError> {
         for (index, item) in items.iter().enumerate() {
             item.source().map_err(|cause| AttachmentError { index, cause })?;
         }
@@ -41,11 +42,10 @@ impl Resolver {
                 resolved.map_err(|cause| AttachmentError { index, cause })
             });
         }
-        Ok(try_join_all(work).await?.into_iter().flatten().collect())
+        try_join_all(work).await
     }
 
-    /// The files of one item. Only an upload gives more than one.
-    pub async fn resolve_one(
+    async fn resolve_one(
         &self,
         item: &Attachment,
         references: &dyn References,

@@ -27,7 +27,7 @@ impl References for Application {
 async fn resolve(items: Value) -> Result<Vec<Resolved>, String> {
     let items: Vec<Attachment> = serde_json::from_value(items).map_err(|e| e.to_string())?;
     let resolver = Resolver { max_bytes: 99, fetcher: None, folders: AllowedFolders::default() };
-    resolver.resolve(&items, &Application).await.map_err(|error| error.to_string())
+    Ok(resolver.resolve(&items, &Application).await.map_err(|error| error.to_string())?.concat())
 }
 
 #[tokio::test]

@@ -83,9 +83,10 @@ impl Letter {
             .collect()
     }
 
-    /// Encodes it under a new Message-ID.
+    /// Encodes it under a new Message-ID, which begins with its upload if it holds one.
     pub fn seal(&self) -> io::Result<Outgoing> {
-        let message_id = new_message_id(&self.from);
+        let upload = self.upload.as_ref().map(|upload| format!("{upload}.")).unwrap_or_default();
+        let message_id = upload + &new_message_id(&self.from);
         let (mut head, mut bcc) = (HeaderBlock::default(), HeaderBlock::default());
         bcc.addresses("Bcc", &self.bcc);
         head.date()

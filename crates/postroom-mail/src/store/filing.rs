@@ -1,35 +1,53 @@
 //! Storing, moving and marking messages.
 
+use std::time::{Duration, Instant};
+
 use super::{Position, Scope, Store};
 use crate::compose::Outgoing;
-use crate::mailbox::only;
-use crate::{Change, Error, Flags, Locator, Query, Result, Role, Summary, Term};
+use crate::{Change, Error, Field, Flags, Locator, Query, Result, Role, Summary, Term};
+
+/// Whether the server files a copy of what is sent through it, as far as has been seen.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum SentCopies {
+    #[default]
+    Unknown,
+    ByServer,
+    NotByServer(Instant),
+}
 
 impl Store {
-    /// Stores a draft, and says where.
-    pub async fn file_draft(&self, message: &Outgoing) -> Result<Locator> {
+    /// Stores a draft, and says where if that can be learnt.
+    pub async fn file_draft(&self, message: &Outgoing) -> Result<Option<Locator>> {
         let flags = Flags { seen: true, draft: true, ..Flags::default() };
-        match self.append(Role::Drafts, &flags, message).await? {
-            Some(at) => Ok(at),
-            None => self.just_filed(Role::Drafts, message).await?.ok_or(Error::Gone),
+        match self.file(Role::Drafts, &flags, message).await? {
+            None => Ok(self.just_filed(Role::Drafts, message).await.unwrap_or(None)),
+            at => Ok(at),
         }
     }
 
-    /// Stores a copy of a message that was sent, unless the provider has.
+    /// Stores a copy of a message that was sent, unless the server has.
     pub async fn file_sent(&self, message: &Outgoing) -> Result<Option<Locator>> {
-        let flags = Flags { seen: true, ..Flags::default() };
-        let mut stored = Ok(None);
-        // A second try is safe, since each looks for the copy first.
-        for _ in 0..2 {
-            if let Some(at) = self.just_filed(Role::Sent, message).await? {
-                return Ok(Some(at));
-            }
-            stored = self.append(Role::Sent, &flags, message).await;
-            if !matches!(stored, Err(Error::Interrupted(_))) {
-                break;
+        let habit = self.memory().sent_copies;
+        if !matches!(habit, SentCopies::NotByServer(seen) if seen.elapsed() < HABIT_TRUSTED) {
+            match self.just_filed(Role::Sent, message).await {
+                Ok(Some(at)) => {
+                    self.memory().sent_copies = SentCopies::ByServer;
+                    return Ok(Some(at));
+                }
+                Ok(None) if habit != SentCopies::ByServer => {
+                    self.memory().sent_copies = SentCopies::NotByServer(Instant::now());
+                }
+                // In doubt, two copies are better than none.
+                Ok(None) | Err(_) => {}
             }
         }
-        stored
+        self.file(Role::Sent, &Flags { seen: true, ..Flags::default() }, message).await
+    }
+
+    /// The message with `message_id` in the folder that has `role`.
+    pub async fn find_in(&self, role: Role, message_id: &str) -> Result<Option<Summary>> {
+        let found = self.latest_with(role, Term::new(Field::MessageId, message_id), 1).await?;
+        Ok(found.into_iter().find(|found| found.headers.message_id.as_deref() == Some(message_id)))
     }
 
     /// The latest messages that `term` finds in the folder that has `role`.
@@ -63,18 +81,28 @@ impl Store {
         self.mailbox.mark(messages, change).await
     }
 
-    /// Erases the draft at `at` if it is the one, with `message_id`, that holds an upload.
+    /// Erases those of `drafts` that postroom stored to hold a file of `upload`.
     /// This is the only way in which postroom erases anything.
-    pub async fn erase_upload(&self, at: &Locator, message_id: &str) -> Result<()> {
-        match self.summary(at).await {
-            Ok(draft)
-                if draft.headers.upload.is_some()
-                    && draft.headers.message_id.as_deref() == Some(message_id) =>
-            {
-                only(self.mailbox.erase(&[draft.at]).await)
-            }
-            Ok(_) | Err(Error::Gone | Error::Stale) => Ok(()),
-            Err(error) => Err(error),
+    pub async fn erase_upload(&self, upload: &str, drafts: &[Summary]) -> Result<()> {
+        // A mail program that edits such a draft drops the header, or gives it another Message-ID.
+        let holds_it = |draft: &&Summary| {
+            let id = draft.headers.message_id.as_deref().and_then(|id| id.split_once('.'));
+            draft.headers.upload.as_deref() == Some(upload)
+                && id.is_some_and(|(start, _)| start == upload)
+        };
+        let places: Vec<_> = drafts.iter().filter(holds_it).map(|draft| draft.at.clone()).collect();
+        self.mailbox.erase(&places).await?.into_iter().collect()
+    }
+
+    /// If the answer is lost, it looks for the message, and stores it again only if it is absent.
+    async fn file(&self, role: Role, flags: &Flags, message: &Outgoing) -> Result<Option<Locator>> {
+        let interruption = match self.append(role, flags, message).await {
+            Err(interruption @ Error::Interrupted(_)) => interruption,
+            stored => return stored,
+        };
+        match self.just_filed(role, message).await {
+            Ok(None) => self.append(role, flags, message).await,
+            found => found.map_err(|_| interruption),
         }
     }
 
@@ -108,3 +136,5 @@ impl Store {
 }
 
 const LATEST: usize = 8;
+/// At some providers it is a setting, which the person can change.
+const HABIT_TRUSTED: Duration = Duration::from_mins(60);

@@ -29,6 +29,7 @@ pub struct Store {
 struct Memory {
     folders: Option<Arc<[Folder]>>,
     summaries: HashMap<Locator, Summary>,
+    sent_copies: filing::SentCopies,
 }
 
 impl Store {
@@ -62,6 +63,11 @@ impl Store {
         let summary =
             |known: Option<_>| known.map(Ok).or_else(|| fetched.next()).unwrap_or(Err(Error::Gone));
         Ok(known.into_iter().map(summary).collect())
+    }
+
+    /// One message's summary, as [`Self::recent_summaries`] gives it.
+    pub async fn recent_summary(&self, at: &Locator) -> Result<Summary> {
+        crate::mailbox::only(self.recent_summaries(std::slice::from_ref(at)).await)
     }
 
     fn remember<'a>(&self, summaries: impl IntoIterator<Item = &'a Summary>) {

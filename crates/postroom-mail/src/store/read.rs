@@ -81,14 +81,29 @@ impl Store {
     ) -> Result<Vec<Result<VerifiedFile>>> {
         let wants: Vec<_> =
             parts.iter().map(|Download { at, part }| want(at, part, None)).collect();
-        let mut files = Vec::new();
-        for (fetched, Download { part, .. }) in self.fetch(&wants).await?.into_iter().zip(parts) {
-            files.push(match fetched.and_then(|fetched| whole(fetched.bytes, part)) {
-                Ok(encoded) => spool(encoded, part, max_bytes).await,
-                Err(error) => Err(error),
-            });
+        Ok(decode(self.fetch(&wants).await?, parts, max_bytes).await)
+    }
+
+    /// What [`Self::read_one`] gives, and what [`Self::download`] does, in one round trip.
+    pub async fn read_with_files(
+        &self,
+        at: &Locator,
+        limit: u64,
+        parts: &[Download],
+        max_bytes: u64,
+    ) -> Result<(Message, Vec<Result<VerifiedFile>>)> {
+        let summary = self.recent_summary(at).await?;
+        let texts = body_wants(&summary, limit);
+        // The answers for a section and for its start cannot be told apart.
+        if texts.iter().any(|text| parts.iter().any(|file| file.part.section == text.section)) {
+            return Ok((self.read_one(at, limit).await?, self.download(parts, max_bytes).await?));
         }
-        Ok(files)
+        let wants: Vec<_> =
+            parts.iter().map(|Download { at, part }| want(at, part, None)).chain(texts).collect();
+        let mut fetched = self.fetch(&wants).await?.into_iter();
+        let encoded = fetched.by_ref().take(parts.len()).collect();
+        let message = Message::assemble(summary, fetched.collect(), limit)?;
+        Ok((message, decode(encoded, parts, max_bytes).await))
     }
 
     /// One part, as [`Self::download`] gives it.
@@ -163,6 +178,21 @@ fn want(at: &Locator, part: &Part, limit: Option<u64>) -> Want {
         binary: part.encoding == Encoding::Binary,
         limit,
     }
+}
+
+async fn decode(
+    fetched: Vec<Result<Fetched>>,
+    parts: &[Download],
+    max_bytes: u64,
+) -> Vec<Result<VerifiedFile>> {
+    let mut files = Vec::new();
+    for (fetched, Download { part, .. }) in fetched.into_iter().zip(parts) {
+        files.push(match fetched.and_then(|fetched| whole(fetched.bytes, part)) {
+            Ok(encoded) => spool(encoded, part, max_bytes).await,
+            Err(error) => Err(error),
+        });
+    }
+    files
 }
 
 /// Servers answer with an empty string for a part that they cannot read.

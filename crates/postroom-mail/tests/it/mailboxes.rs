@@ -309,13 +309,15 @@ async fn only_an_upload_draft_can_be_erased(it: &Fixture) {
         subject: "upload".into(),
         ..own.clone()
     };
-    let (own, upload) = (own.seal().unwrap(), upload.seal().unwrap());
-    let own_place = it.store.file_draft(&own).await.unwrap();
-    let upload_place = it.store.file_draft(&upload).await.unwrap();
-
-    it.store.erase_upload(&own_place, own.message_id()).await.unwrap();
-    it.store.erase_upload(&upload_place, own.message_id()).await.unwrap();
+    for draft in [own, upload] {
+        it.store.file_draft(&draft.seal().unwrap()).await.unwrap().unwrap();
+    }
+    let mut drafts = list(&it.store, "drafts").await;
+    it.store.erase_upload("upl_2", &drafts).await.unwrap();
     assert_eq!(subjects(&list(&it.store, "drafts").await), ["upload", "own"]);
-    it.store.erase_upload(&upload_place, upload.message_id()).await.unwrap();
+
+    // As a mail program would leave it that keeps the header through an edit.
+    drafts[1].headers.upload = Some("upl_1".into());
+    it.store.erase_upload("upl_1", &drafts).await.unwrap();
     assert_eq!(subjects(&list(&it.store, "drafts").await), ["own"]);
 }

@@ -3,7 +3,7 @@
 use postroom_mail::{Change, Download, Error, Field, Position, Query, Scope, Store, Term};
 use postroom_testkit::{Script, Stack};
 
-use crate::{imap, list, search, subjects};
+use crate::{imap, letter, list, search, subjects};
 
 const TEXT: &str = r#"BODYSTRUCTURE ("text" "plain" NIL NIL NIL "7bit" 4 1)"#;
 
@@ -154,4 +154,40 @@ async fn a_search_that_yahoo_caps_says_so() {
     let page =
         store.search(&Scope::Folder("INBOX".into()), &query, 5, Position::default()).await.unwrap();
     assert_eq!(page.gaps[0].reason, "the server shows only its newest messages");
+}
+
+#[tokio::test]
+async fn an_answer_left_over_from_a_broken_exchange_never_confirms_a_copy() {
+    let bare = Script::imap("* OK [CAPABILITY IMAP4rev1] hi")
+        .always("LOGIN", "$TAG OK [CAPABILITY IMAP4rev1] in")
+        .always("NOOP", "$TAG OK")
+        .always("SEARCH DELETED", "* SEARCH\n$TAG OK");
+    let server = with_one_message(bare, TEXT)
+        .expect("SELECT", &opened(1))
+        .expect("(UID FLAGS)", "* 1 FETCH (UID 1 FLAGS ())\n$TAG OK")
+        .expect("MESSAGE-ID", &(summary(1, TEXT, "one") + "$TAG OK"))
+        .expect("STATUS", "stray OK\n$TAG OK")
+        .always("COPY", "$TAG NO over quota")
+        .always("STORE", "$TAG OK")
+        .serve();
+    let store = store(&server.endpoint().url());
+    let at = list(&store, "INBOX").await.remove(0).at;
+    assert!(store.relocate(&[at], "Archive").await.unwrap().remove(0).is_err());
+    assert!(!server.received().concat().contains("COPY"));
+    server.assert_finished();
+}
+
+#[tokio::test]
+async fn a_server_that_once_filed_the_sent_copy_is_asked_every_time() {
+    let stack = Stack::dovecot();
+    let user = stack.user();
+    let store = imap(stack, &user, &stack.imaps().url());
+    for (by_server, copies) in [(true, 1), (false, 2), (true, 3)] {
+        let message = letter(&user.address, &user.address, "hi").seal().unwrap();
+        if by_server {
+            user.deliver("sent", format!("Message-ID: <{}>\r\n\r\nhi\r\n", message.message_id()));
+        }
+        store.file_sent(&message).await.unwrap();
+        assert_eq!(user.uids("sent").len(), copies);
+    }
 }

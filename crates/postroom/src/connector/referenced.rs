@@ -6,7 +6,7 @@ use postroom_files::{
     FolderStaging, HumanSize, MediaType, Spool, StagedFile, VerifiedFile, harmless_name,
 };
 use postroom_mail::Download;
-use postroom_mail::mime::Part;
+use postroom_mail::mime::{Part, Section};
 use postroom_read::{Error as ReadError, InnerFile, Source, one_line};
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +95,16 @@ impl Referenced {
             }
             Outer::Staged(_, staged) => format!("{:?}", (&staged.location, self.path())),
         }
+    }
+
+    /// Where it is, as a path. That of a message or an archive begins those of the files in it.
+    pub(crate) fn place(&self) -> String {
+        let outer = match &self.outer {
+            Outer::Part(message, part) if part.section == Section::Whole => message.id.to_string(),
+            Outer::Part(message, part) => format!("{}/{:?}", message.id, part.section),
+            Outer::Staged(_, staged) => staged.location.clone(),
+        };
+        self.path().iter().fold(outer + "/", |place, index| format!("{place}{index}/"))
     }
 
     /// Its bytes, unless there are more than `max_bytes`.

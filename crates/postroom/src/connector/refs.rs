@@ -124,7 +124,8 @@ impl Connector {
             .relocate(std::slice::from_ref(&message.at), &store.folder_for(role).await?)
             .await?
         {
-            self.follow_moves(&[(message.clone(), new?)]).await?;
+            // It has moved, even if its references cannot follow.
+            self.follow_moves(&[(message.clone(), new?)]).await.ok();
         }
         Ok(())
     }

@@ -9,8 +9,7 @@ use postroom_files::{
     VerifiedFile,
 };
 use postroom_mail::compose::{Attachment, Letter, Text};
-use postroom_mail::{Download, Error as MailError, Locator};
-use serde::{Deserialize, Serialize};
+use postroom_mail::{Download, Error as MailError, Field, Locator, Role, Term};
 
 use super::{Account, Connector};
 use crate::Refusal;
@@ -86,26 +85,20 @@ impl Connector {
 /// The hooks by which links reach a connector's mailboxes.
 pub(crate) struct MailFiles(pub(crate) Weak<Connector>);
 
-/// The draft that holds one uploaded file.
-#[derive(Serialize, Deserialize)]
-struct Waiting {
-    at: Locator,
-    message_id: String,
-}
-
 impl MailFiles {
     fn connector(&self) -> Result<Arc<Connector>, HookError> {
         self.0.upgrade().ok_or_else(|| HookError::Failed("postroom is stopping".into()))
     }
 
+    /// The draft that holds an uploaded file.
     fn waiting(
         &self,
         grant: &Grant,
         file: &StagedFile,
-    ) -> Result<(Arc<Account>, Waiting), HookError> {
-        let waiting = serde_json::from_str(&file.location)
+    ) -> Result<(Arc<Account>, Locator), HookError> {
+        let at = serde_json::from_str(&file.location)
             .map_err(|error| HookError::Gone(error.to_string()))?;
-        Ok((self.connector()?.holder_of(grant)?, waiting))
+        Ok((self.connector()?.holder_of(grant)?, at))
     }
 }
 
@@ -115,28 +108,44 @@ impl Staging for MailFiles {
         let account = self.connector()?.holder_of(grant)?;
         let mut letter = Letter::new(account.settings.address.clone());
         letter.upload = Some(grant.id.to_string());
-        letter.subject = format!("postroom upload: {}", file.name());
+        letter.subject = format!("{SUBJECT}: {}", file.name());
         letter.text = Text { plain: EXPLANATION.into(), html: String::new() };
         // As plain bytes, no server will look inside it or change its line ends.
         let file = file.clone().with_media_type(MediaType::from(String::new()));
         letter.attachments.push(Attachment { file, content_id: None });
 
-        let message = letter.seal()?;
-        let at = account.store.file_draft(&message).await.map_err(hook_error)?;
-        let waiting = Waiting { at, message_id: message.message_id().to_owned() };
-        serde_json::to_string(&waiting).map_err(|error| HookError::Failed(error.to_string()))
+        let at = account.store.file_draft(&letter.seal()?).await.map_err(hook_error)?;
+        let at = at.ok_or_else(|| {
+            HookError::Failed(
+                "the mailbox did not say where it keeps the file; send it again".into(),
+            )
+        })?;
+        serde_json::to_string(&at).map_err(|error| HookError::Failed(error.to_string()))
     }
 
     async fn open(&self, grant: &Grant, file: &StagedFile) -> Result<VerifiedFile, HookError> {
-        let (account, Waiting { at, .. }) = self.waiting(grant, file)?;
+        let (account, at) = self.waiting(grant, file)?;
         let part = account.store.summary(&at).await.map_err(hook_error)?.layout.files.pop();
         let part = part.ok_or(MailError::Gone).map_err(hook_error)?;
         account.store.download_one(Download { at, part }, file.info.size).await.map_err(hook_error)
     }
 
     async fn discard(&self, grant: &Grant, file: &StagedFile) -> Result<(), HookError> {
-        let (account, Waiting { at, message_id }) = self.waiting(grant, file)?;
-        account.store.erase_upload(&at, &message_id).await.map_err(hook_error)
+        let (account, at) = self.waiting(grant, file)?;
+        let erased = match account.store.summary(&at).await {
+            Ok(draft) => account.store.erase_upload(grant.id.as_str(), &[draft]).await,
+            Err(MailError::Gone | MailError::Stale) => Ok(()),
+            Err(error) => Err(error),
+        };
+        erased.map_err(hook_error)
+    }
+
+    async fn discard_strays(&self, grant: &Grant) -> Result<(), HookError> {
+        let account = self.connector()?.holder_of(grant)?;
+        let subject = Term::new(Field::Subject, SUBJECT);
+        let drafts = account.store.latest_with(Role::Drafts, subject, MOST_WAITING).await;
+        let drafts = drafts.map_err(hook_error)?;
+        account.store.erase_upload(grant.id.as_str(), &drafts).await.map_err(hook_error)
     }
 }
 
@@ -176,6 +185,8 @@ fn hook_error(error: MailError) -> HookError {
     }
 }
 
+const SUBJECT: &str = "postroom upload";
+const MOST_WAITING: usize = 400;
 const EXPLANATION: &str = "postroom keeps this uploaded file here until your assistant attaches it to a \
     message. It removes this draft once that is sent, or an hour after the upload. There is nothing to do.";
 const SWEEP_EVERY: Duration = Duration::from_secs(60);

@@ -58,6 +58,10 @@ impl Staging for ByOwner {
     async fn discard(&self, grant: &Grant, file: &StagedFile) -> Result<(), HookError> {
         self.with(&grant.terms.owner, |mail| async move { mail.discard(grant, file).await }).await
     }
+
+    async fn discard_strays(&self, grant: &Grant) -> Result<(), HookError> {
+        self.with(&grant.terms.owner, |mail| async move { mail.discard_strays(grant).await }).await
+    }
 }
 
 #[async_trait]

@@ -64,7 +64,7 @@ impl Reach<'_> {
     }
 }
 
-/// What the file library asks of the connector: which hosts it may reach, and what a handle names.
+/// The hosts that a connector may fetch from.
 pub(crate) struct Outside<'a>(pub(crate) &'a Connector);
 
 /// Judges each host that a fetch is about to reach, after a redirect too.

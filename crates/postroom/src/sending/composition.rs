@@ -6,10 +6,10 @@ use postroom_mail::compose::{Letter, Text, base_subject, forward_subject, reply_
 use postroom_mail::mime::{Headers, Part};
 use postroom_mail::{Address, Contact, Message, Role};
 
-use super::repeats::Fingerprint;
+use super::repeats::Request;
 use super::{Item, emails};
 use crate::Refusal;
-use crate::connector::{Account, Named};
+use crate::connector::{Account, Connector, Named};
 use crate::screening::{Screened, visible_text};
 use crate::tools::Call;
 
@@ -36,7 +36,7 @@ pub(crate) struct Fields {
 }
 
 /// A message whose files are named and not yet fetched.
-pub(crate) struct Composition {
+pub(super) struct Composition {
     pub(super) account: Arc<Account>,
     /// Its headers, and the text of a draft that is not being rewritten.
     pub(super) letter: Letter,
@@ -44,14 +44,14 @@ pub(crate) struct Composition {
     pub(super) parent: Option<Parent>,
     /// New text, in Markdown and perhaps in HTML.
     pub(super) words: Option<(String, Option<String>)>,
-    /// What follows the new text and the signature.
+    /// What follows the new text and the signature. A forward's is fetched with its files.
     pub(super) quote: Option<Text>,
     pub(super) items: Vec<Item>,
     /// The parent's own parts that go along.
     pub(super) carried: Vec<Part>,
     /// A draft keeps only those of `carried` that its text still shows.
     pub(super) replaces_files: bool,
-    pub(super) call: Fingerprint,
+    pub(super) request: Request,
     /// The reply would go where the person, approving the call, cannot see.
     pub(super) diverted: Option<Refusal>,
 }
@@ -64,7 +64,7 @@ pub(super) struct Parent {
 }
 
 impl Composition {
-    pub(crate) async fn prepare(
+    pub(super) async fn prepare(
         call: &Call,
         basis: Basis,
         fields: Fields,
@@ -97,7 +97,7 @@ impl Composition {
 
         let mut composition = Self {
             letter: Letter::new(account.settings.address.clone()),
-            call: Fingerprint::of(&(&account.key, &basis, &fields)),
+            request: Request::of(call, &basis, &fields),
             account,
             basis,
             parent: None,
@@ -109,9 +109,7 @@ impl Composition {
             diverted: None,
         };
         if let Some(named) = parent {
-            let limit = call.connector.policy.max_bytes.max(LONGEST_QUOTE);
-            let message = named.account.store.read_one(&named.at, limit).await?;
-            composition.start_from(named, &message, &fields).await?;
+            composition.start_from(named, &fields, longest_quote(&call.connector)).await?;
         }
         composition.apply(fields, from)?;
         Ok(composition)
@@ -120,15 +118,12 @@ impl Composition {
     async fn start_from(
         &mut self,
         named: Named,
-        message: &Message,
         fields: &Fields,
+        limit: u64,
     ) -> Result<(), Refusal> {
-        let (headers, files) = (&message.summary.headers, &message.summary.layout.files);
-        if message.cut && !matches!(self.basis, Basis::Reply { .. }) {
-            return Err(Refusal::new(
-                "its text is too long to carry over. Attach it whole, with its id as fileRef.",
-            ));
-        }
+        let store = &named.account.store;
+        let summary = store.recent_summary(&named.at).await?;
+        let (headers, files) = (&summary.headers, &summary.layout.files);
         self.letter.from = self.account.identity_in(headers);
 
         match self.basis {
@@ -140,19 +135,20 @@ impl Composition {
                 })?;
                 self.letter.follow(headers);
                 self.letter.subject = reply_subject(&headers.subject);
-                self.quote = Some(Text::reply_quote(message, &Screened::message(message).text));
+                let message = store.read_one(&named.at, limit).await?;
+                self.quote = Some(Text::reply_quote(&message, &Screened::message(&message).text));
                 self.diverted =
                     diversion(headers, &self.letter.to).filter(|_| given(&fields.to).is_none());
             }
             Basis::Forward { .. } => {
                 self.letter.refer_to(headers);
                 self.letter.subject = forward_subject(&headers.subject);
-                self.quote = Some(Text::forward_quote(message, visible_text));
                 self.carried.clone_from(files);
             }
             Basis::Draft { .. } => {
-                require_draft(&named, &message.summary).await?;
-                self.reopen(message, fields)?;
+                let draft = store.read_one(&named.at, limit).await?;
+                require_draft(&named, &draft.summary).await?;
+                self.reopen(require_whole(&draft)?, fields)?;
             }
             Basis::New => {}
         }
@@ -260,6 +256,20 @@ pub(super) async fn require_draft(
     }
 }
 
+/// Refuses to carry over a part of a message's text.
+pub(super) fn require_whole(message: &Message) -> Result<&Message, Refusal> {
+    match message.cut {
+        false => Ok(message),
+        true => Err(Refusal::new(
+            "its text is too long to carry over. Attach it whole, with its id as fileRef.",
+        )),
+    }
+}
+
+pub(super) fn longest_quote(connector: &Connector) -> u64 {
+    connector.policy.max_bytes.max(4 << 20)
+}
+
 pub(crate) fn typed_addresses(typed: &[String]) -> Result<Vec<Address>, Refusal> {
     Ok(typed.iter().map(|text| Address::parse_list(text)).collect::<Result<Vec<_>, _>>()?.concat())
 }
@@ -292,4 +302,3 @@ fn given(list: &Option<Vec<String>>) -> Option<&[String]> {
 }
 
 const LONGEST_BODY: usize = 1 << 20;
-const LONGEST_QUOTE: u64 = 4 << 20;

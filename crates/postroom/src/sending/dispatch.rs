@@ -4,39 +4,41 @@ use std::time::Duration;
 
 use postroom_files::FileInfo;
 use postroom_mail::compose::{Outgoing, base_subject};
-use postroom_mail::{Address, Handover, Verdict};
+use postroom_mail::{Address, Error as MailError, Handover, Verdict};
 use postroom_read::{fence, one_line};
 
-use super::missing_files::Audience;
+use super::missing_files::{Audience, Tally};
 use super::repeats::{self, Fingerprint};
 use super::{Cleared, Overrides, emails};
 use crate::Refusal;
 use crate::connector::Connector;
 
 /// A finished message, and what the rules need to know of it.
-pub(crate) struct Parcel {
-    pub(crate) message: Outgoing,
-    pub(crate) subject: String,
+pub(super) struct Parcel {
+    pub(super) message: Outgoing,
+    pub(super) subject: String,
     /// What its author wrote, without quotes.
-    pub(crate) words: String,
-    pub(crate) files: Vec<FileInfo>,
-    pub(crate) bcc: Vec<Address>,
+    pub(super) words: String,
+    pub(super) files: Vec<FileInfo>,
+    /// As in [`Tally::places`].
+    pub(super) places: Vec<String>,
+    pub(super) bcc: Vec<Address>,
     /// The id of the message that it answers or forwards.
-    pub(crate) parent: Option<String>,
+    pub(super) parent: Option<String>,
     /// All else that tells it from another message to the same people.
-    pub(crate) content: Fingerprint,
-    /// The call that made it, if a repeat must be recognised by its arguments alone.
-    pub(crate) call: Option<Fingerprint>,
+    pub(super) content: Fingerprint,
+    /// The call that made it, so that a repeat is recognised by its arguments alone.
+    pub(super) call: Option<Fingerprint>,
 }
 
 /// A message that the server has taken.
-pub(crate) struct Sent {
+pub(super) struct Sent {
     /// Who got what, for the model.
-    pub(crate) report: String,
+    pub(super) report: String,
     /// The id of its Sent copy, where postroom filed it.
-    pub(crate) copy: Option<String>,
+    pub(super) copy: Option<String>,
     /// The mailbox holds a copy, so what the message was made from can go.
-    pub(crate) filed: bool,
+    pub(super) filed: bool,
 }
 
 /// A parcel that has passed every rule, and that no other call can now send.
@@ -50,7 +52,7 @@ pub(super) struct Claimed {
 }
 
 impl Parcel {
-    pub(crate) async fn dispatch(
+    pub(super) async fn dispatch(
         self,
         connector: &Connector,
         cleared: Cleared,
@@ -77,7 +79,8 @@ impl Parcel {
         // The subject of a reply or a forward is someone else's.
         let subject = Some(&self.subject).filter(|subject| base_subject(subject) == subject.trim());
         let words = format!("{}\n{}", subject.map_or("", String::as_str), self.words);
-        let shortfall = audience.shortfall(connector, self.files.len(), &words).await?;
+        let files = Tally { count: self.files.len(), places: self.places.clone() };
+        let shortfall = audience.shortfall(connector, &files, &words).await?;
         if let Some(shortfall) = shortfall.as_ref().filter(|_| !overrides.without_attachment) {
             return Err(Refusal::new(format!(
                 "{shortfall}. {} Only if the person agrees to send it as it is, call again with \
@@ -152,8 +155,11 @@ impl Parcel {
             }
             Err(error) => {
                 let cause = one_line(&error.to_string(), 300);
-                *report +=
-                    &format!("No copy could be filed in Sent ({cause}). Do not send it again.\n");
+                let fate = match error {
+                    MailError::Interrupted(_) => "Its copy may be missing from Sent",
+                    _ => "No copy could be filed in Sent",
+                };
+                *report += &format!("{fate} ({cause}). Do not send it again.\n");
                 (None, false)
             }
         }

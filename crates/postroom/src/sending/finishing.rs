@@ -1,46 +1,46 @@
-//! A composition gets its files, and is sent or saved.
+//! A composition gets its files, and is sent.
 
 use postroom_files::FileInfo;
-use postroom_mail::compose::{Attachment, Edition, Letter, MarkupError, Outgoing, Text};
-use postroom_mail::{Change, Role};
+use postroom_mail::Change;
+use postroom_mail::compose::{Edition, Letter, MarkupError, Outgoing, Text};
 
-use super::clearance::{Held, Reach};
-use super::composition::{Basis, Composition};
-use super::dispatch::{Parcel, Sent, count_files, describe_contents, describe_recipients};
+use super::clearance::Reach;
+use super::composition::{Basis, Composition, Fields};
+use super::dispatch::{Parcel, Sent};
 use super::missing_files::{Audience, FileRefusal};
-use super::repeats::{Fingerprint, refuse_repeated_call};
-use super::size::{Oversize, check_server};
-use super::sources::{Failure, Gathered, Sources};
-use super::{Cleared, Overrides, emails};
+use super::repeats::{Fingerprint, Request};
+use super::size::check_server;
+use super::sources::{Carried, Failure, Gathered, Sources};
+use super::{Cleared, Overrides};
 use crate::Refusal;
 use crate::connector::Connector;
-
 use crate::screening::visible_text;
 use crate::tools::Call;
 
-impl Composition {
-    /// Sends it with all of its files, or not at all.
-    pub(crate) async fn send(self, call: &Call, overrides: Overrides) -> Result<String, Refusal> {
-        let (parcel, cleared, gathered) = self.pack(call, overrides).await?;
-        let sent = parcel.dispatch(&call.connector, cleared, overrides).await?;
-        Ok(self.follow_up(&call.connector, sent, &gathered).await)
-    }
+/// Sends a message with all of its files, or not at all.
+pub(crate) async fn send(
+    call: &Call,
+    basis: Basis,
+    fields: Fields,
+    overrides: Overrides,
+) -> Result<String, Refusal> {
+    let (connector, request) = (&call.connector, Request::of(call, &basis, &fields));
+    let sending = async {
+        let composition = Composition::prepare(call, basis, fields).await?;
+        let (parcel, cleared, gathered) = composition.pack(call).await?;
+        let sent = parcel.dispatch(connector, cleared, overrides).await?;
+        Ok(composition.follow_up(connector, sent, &gathered).await)
+    };
+    request.unless_repeated(connector, overrides, sending).await
+}
 
+impl Composition {
     /// Judges its recipients, gathers its files and encodes it.
-    pub(super) async fn pack(
-        &self,
-        call: &Call,
-        overrides: Overrides,
-    ) -> Result<(Parcel, Cleared, Gathered), Refusal> {
+    pub(super) async fn pack(&self, call: &Call) -> Result<(Parcel, Cleared, Gathered), Refusal> {
         let connector = &call.connector;
         let outbox = self.account.outbox()?;
         self.diverted.clone().map_or(Ok(()), Err)?;
-        connector.refuse_credentials(&self.typed_text()).await?;
         let sources = self.sources(connector).await?;
-        let by_call = sources.repeat_is_the_same_files().then(|| self.call.clone());
-        if let Some(by_call) = by_call.as_ref().filter(|_| !overrides.again) {
-            refuse_repeated_call(connector, by_call).await?;
-        }
         let cleared = match self.reach(&sources).clear(connector, &self.account).await? {
             Ok(cleared) => cleared,
             Err(held) => return Err(self.hold(connector, sources, held).await),
@@ -52,24 +52,12 @@ impl Composition {
                 self.account.store.folder("sent").await.ok();
             }
         };
-        let (gathered, limit, ()) =
-            tokio::join!(sources.gather(connector), outbox.size_limit(), finding_sent);
-        let gathered = self.noting(connector, gathered).await?;
-        let (letter, message) = self.seal(connector, &gathered).await?;
-        let size = message.size(Edition::Delivered);
-        let fits = check_server(
-            &gathered.loads,
-            size,
-            limit?.unwrap_or(u64::MAX),
-            connector.policy.max_bytes,
-        );
-        self.noting(
-            connector,
-            fits.map_err(|oversize: Oversize| {
-                Failure::oversize(oversize, letter.attachments.len())
-            }),
-        )
-        .await?;
+        let (sealed, limit, ()) =
+            tokio::join!(self.seal(connector, &sources), outbox.size_limit(), finding_sent);
+        let (letter, message, gathered) = sealed?;
+        let (size, limit) = (message.size(Edition::Delivered), limit?.unwrap_or(u64::MAX));
+        let fits = check_server(&gathered.loads, size, limit, connector.policy.max_bytes);
+        self.noting(connector, fits.map_err(|oversize| sources.oversize(oversize))).await?;
 
         let files = file_infos(&letter);
         let (body, html) = self.words.clone().unwrap_or_default();
@@ -84,7 +72,8 @@ impl Composition {
             parent: self.parent_id().map(str::to_owned),
             subject: letter.subject,
             bcc: letter.bcc,
-            call: by_call,
+            call: Some(self.request.key.clone()),
+            places: sources.tally().places,
             message,
             files,
         };
@@ -108,106 +97,33 @@ impl Composition {
         sent.report + &gathered.notes
     }
 
-    /// Stores it in Drafts. The draft that it replaces goes to Trash only after that.
-    pub(crate) async fn save(self, call: &Call) -> Result<String, Refusal> {
-        let connector = &call.connector;
+    /// Checks all that it names, and fetches nothing.
+    pub(super) async fn sources(&self, connector: &Connector) -> Result<Sources, Refusal> {
         connector.refuse_credentials(&self.typed_text()).await?;
-        let sources = self.sources(connector).await?;
-        self.noting(
-            connector,
-            may_fetch(call, &sources).await.map_err(|refusal| sources.failure(refusal)),
-        )
-        .await?;
+        let carried = self.parent.as_ref().map(|parent| Carried {
+            message: parent.named.clone(),
+            parts: self.carried.clone(),
+            with_text: matches!(self.basis, Basis::Forward { .. }),
+        });
+        self.noting(connector, Sources::check(connector, &self.items, carried).await).await
+    }
+
+    /// Fetches its files, and encodes it with them.
+    pub(super) async fn seal(
+        &self,
+        connector: &Connector,
+        sources: &Sources,
+    ) -> Result<(Letter, Outgoing, Gathered), Refusal> {
         let gathered = self.noting(connector, sources.gather(connector).await).await?;
-        let mut report = self.store_draft(connector, &gathered).await?;
-
-        if let (Basis::Draft { .. }, Some(old)) = (&self.basis, &self.parent) {
-            if self.replaces_files && old.files > 0 {
-                report += &format!("These replace its {}.\n", count_files(old.files));
-            }
-            if self.words.is_some() && self.quote.is_some() {
-                report += "The quoted message below its text was kept.\n";
-            }
-            report += &match connector.move_to(&old.named, Role::Trash).await {
-                Ok(()) => "The earlier version is in Trash.\n".to_owned(),
-                Err(refusal) => format!(
-                    "The earlier version, {}, is still in Drafts: {refusal}\n",
-                    old.named.id
-                ),
-            };
-        }
-        Ok(report + &gathered.notes)
-    }
-
-    /// Keeps a message that may not leave as a draft, with nothing fetched from the web.
-    async fn hold(
-        &self,
-        connector: &Connector,
-        mut sources: Sources,
-        Held(reason): Held,
-    ) -> Refusal {
-        let (total, unfetched) = (sources.count(), sources.drop_urls());
-        let kept = async {
-            if unfetched > 0 {
-                self.audience().note(connector, FileRefusal { files: total, split: false }).await?;
-            }
-            let gathered = self.noting(connector, sources.gather(connector).await).await?;
-            self.store_draft(connector, &gathered).await
-        };
-        let unfetched = if unfetched > 0 {
-            " Nothing was fetched from the web, so the draft lacks those files."
-        } else {
-            ""
-        };
-        Refusal::new(match kept.await {
-            Ok(report) => format!(
-                "{reason}. Tell the person: if they do want it sent, they can send the draft from their own \
-                 mail program.{unfetched}\n{}",
-                report.trim_end()
-            ),
-            Err(refusal) => format!(
-                "{reason}. Tell the person. It could not be kept as a draft either: {refusal}"
-            ),
-        })
-    }
-
-    async fn store_draft(
-        &self,
-        connector: &Connector,
-        gathered: &Gathered,
-    ) -> Result<String, Refusal> {
-        let (letter, message) = self.seal(connector, gathered).await?;
-        let at = self.account.store.file_draft(&message).await?;
-        let id = connector.name(&self.account, &at).await?.id;
-        let to = match emails(&letter.recipients()).is_empty() {
-            true => "nobody yet".to_owned(),
-            false => describe_recipients(
-                letter.to.iter().chain(&letter.cc).collect(),
-                letter.bcc.iter().collect(),
-            ),
-        };
-        let (count, contents) = (
-            count_files(letter.attachments.len()),
-            describe_contents(&letter.subject, &file_infos(&letter)),
-        );
-        Ok(format!("Saved as draft {id}, to {to}, with {count}.\n{contents}"))
-    }
-
-    /// A body that shows a picture which is not attached is refused over a file like any other.
-    async fn seal(
-        &self,
-        connector: &Connector,
-        gathered: &Gathered,
-    ) -> Result<(Letter, Outgoing), Refusal> {
-        let files = (gathered.carried.len() + gathered.attachments.len()).max(1);
-        let letter = self.letter_with(gathered).map_err(|error| Failure {
-            refusal: error.into(),
-            files,
-            split: false,
+        // A body that shows a picture which is not attached is refused over a file like any other.
+        let letter = self.letter_with(&gathered).map_err(|error| {
+            let mut failure = sources.failure(error.into());
+            failure.files.count = failure.files.count.max(1);
+            failure
         });
         let letter = self.noting(connector, letter).await?;
         let message = letter.seal()?;
-        Ok((letter, message))
+        Ok((letter, message, gathered))
     }
 
     fn letter_with(&self, gathered: &Gathered) -> Result<Letter, MarkupError> {
@@ -226,7 +142,8 @@ impl Composition {
         if self.words.is_some() {
             // A model that edits a draft often passes back the signature and quote that it read.
             let signature = self.account.settings.signature.as_deref();
-            let quote = self.quote.as_ref().filter(|quote| !letter.text.ends_with(&quote.plain));
+            let quote = gathered.quote.as_ref().or(self.quote.as_ref());
+            let quote = quote.filter(|quote| !letter.text.ends_with(&quote.plain));
             let signed = |text| Text::literal(letter.text.own_words()).ends_with(text);
             if let Some(signature) = signature.filter(|signature| !signed(signature)) {
                 letter.text.sign(signature);
@@ -234,25 +151,16 @@ impl Composition {
             quote.iter().for_each(|quote| letter.text.append(quote));
         }
 
-        for (file, part) in gathered.carried.iter().zip(&self.carried) {
-            let still_shown = |id| letter.text.shows(id) && !new_ids.iter().any(|new| new == id);
-            if !self.replaces_files || part.content_id.as_deref().is_some_and(still_shown) {
-                letter
-                    .attachments
-                    .push(Attachment { file: file.clone(), content_id: part.content_id.clone() });
-            }
-        }
-        letter.attachments.extend(gathered.attachments.iter().cloned());
+        let still_shown = |id| letter.text.shows(id) && !new_ids.iter().any(|new| new == id);
+        let kept = gathered.carried.iter().filter(|carried| {
+            !self.replaces_files || carried.content_id.as_deref().is_some_and(still_shown)
+        });
+        letter.attachments = kept.chain(&gathered.attachments).cloned().collect();
         Ok(letter)
     }
 
-    async fn sources(&self, connector: &Connector) -> Result<Sources, Refusal> {
-        let carried = self.parent.as_ref().map(|parent| (&parent.named, self.carried.as_slice()));
-        self.noting(connector, Sources::check(connector, &self.items, carried).await).await
-    }
-
     /// Remembers a refusal over a file, so that the message cannot then go quietly without it.
-    async fn noting<T>(
+    pub(super) async fn noting<T>(
         &self,
         connector: &Connector,
         outcome: Result<T, Failure>,
@@ -277,11 +185,11 @@ impl Composition {
         }
     }
 
-    fn audience(&self) -> Audience {
+    pub(super) fn audience(&self) -> Audience {
         Audience::of(&self.letter.recipients(), self.parent_id())
     }
 
-    fn parent_id(&self) -> Option<&str> {
+    pub(super) fn parent_id(&self) -> Option<&str> {
         self.parent.as_ref().map(|parent| parent.named.id.as_str())
     }
 
@@ -295,24 +203,6 @@ impl Composition {
     }
 }
 
-/// A fetch can carry data out in its address, and saving a draft asks for no approval.
-async fn may_fetch(call: &Call, sources: &Sources) -> Result<(), Refusal> {
-    let (connector, urls) =
-        (&call.connector, sources.urls().map(url::Url::as_str).collect::<Vec<_>>());
-    if urls.is_empty() || connector.policy.unattended {
-        return Ok(());
-    }
-    let question = format!("Fetch this from the web, to attach to a draft?\n{}", urls.join("\n"));
-    if call.confirmed.as_ref() == Some(&question) {
-        return Ok(());
-    }
-    Err(Refusal::unconfirmed(
-        question,
-        "a draft takes a url only once the person has confirmed the address, and they have not. Use \
-         send_email, which they approve, or create_upload_link.",
-    ))
-}
-
-fn file_infos(letter: &Letter) -> Vec<FileInfo> {
+pub(super) fn file_infos(letter: &Letter) -> Vec<FileInfo> {
     letter.attachments.iter().map(|attachment| attachment.file.info().clone()).collect()
 }

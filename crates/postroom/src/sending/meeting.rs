@@ -12,9 +12,11 @@ use postroom_calendar::{Calendars, Document, Error, Notice, Stored};
 use postroom_mail::compose::{CalendarPart, Text};
 use postroom_mail::{Address, Handover};
 
+use super::composition::Composition;
 use super::dispatch::Claimed;
+use super::repeats::Fingerprint;
 use super::sources::Gathered;
-use super::{Basis, Composition, Fields, Overrides, emails};
+use super::{Basis, Fields, Overrides, emails};
 use crate::Refusal;
 use crate::connector::{Account, Connector};
 use crate::tools::Call;
@@ -62,7 +64,7 @@ impl Announcement {
             Call { connector: call.connector.clone(), account: account.clone(), confirmed: None };
         let mut composition = Composition::prepare(&call, basis, fields).await?;
         composition.quote = Some(Text::literal(summary));
-        composition.call = super::repeats::Fingerprint::of(&(&composition.call, summary));
+        composition.request.key = Fingerprint::of(&(&composition.request.key, summary));
         // The server's invitation cannot carry the files, so they go in a plain message beside it.
         if !(notice.by_server && has_files) {
             let part = CalendarPart { method: notice.method.name(), text: notice.text.clone() };
@@ -148,7 +150,10 @@ async fn make_ready<'a>(
 ) -> Result<(), Refusal> {
     let mut packed = Vec::new();
     for announcement in announcements {
-        packed.push((announcement, announcement.composition.pack(call, overrides).await?));
+        let composition = &announcement.composition;
+        let packing = composition.pack(call);
+        let pack = composition.request.unless_repeated(&call.connector, overrides, packing).await?;
+        packed.push((announcement, pack));
     }
     for (announcement, (parcel, cleared, gathered)) in packed {
         let claimed = parcel.claim(&call.connector, cleared, overrides).await?;

@@ -15,8 +15,8 @@ use crate::tools::Call;
 /// A refusal over a file, filed under each recipient and under the message being answered.
 #[derive(Serialize, Deserialize)]
 pub(super) struct FileRefusal {
-    /// How many files the message was to carry.
-    pub(super) files: usize,
+    /// What the message was to carry.
+    pub(super) files: Tally,
     /// postroom proposed to spread them over several messages.
     pub(super) split: bool,
 }
@@ -24,6 +24,30 @@ pub(super) struct FileRefusal {
 impl Memo for FileRefusal {
     const KIND: &'static str = "file refusal";
     const LIFETIME: Duration = Duration::from_secs(15 * 60);
+}
+
+/// The files of a message.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub(super) count: usize,
+    /// The [place](crate::connector::Referenced::place) of each that is in a mailbox.
+    pub(super) places: Vec<String>,
+}
+
+impl Tally {
+    pub(super) fn of(count: usize) -> Self {
+        Self { count, places: Vec::new() }
+    }
+
+    /// Whether it has as many files as `meant`. A message or an archive that has taken the place
+    /// of files inside it counts for all of those, since some refusals propose just that.
+    fn covers(&self, meant: &Self) -> bool {
+        let dropped: Vec<_> =
+            meant.places.iter().filter(|old| !self.places.contains(old)).collect();
+        let added = self.places.iter().filter(|new| !meant.places.contains(new));
+        let held = added.map(|new| dropped.iter().filter(|old| old.starts_with(new)).count());
+        self.count + held.map(|files| files.saturating_sub(1)).sum::<usize>() >= meant.count
+    }
 }
 
 /// What refusals over files are filed under.
@@ -40,30 +64,30 @@ impl Audience {
         refusal: FileRefusal,
     ) -> Result<(), Refusal> {
         // A later try with fewer files, refused in its turn, does not lower the bar.
-        let files =
-            refusal.files.max(self.expected(connector).await?.map_or(0, |earlier| earlier.files));
-        Ok(connector.state.remember(&self.0, &FileRefusal { files, ..refusal }).await?)
+        let earlier = self.expected(connector).await?.map(|earlier| earlier.files);
+        let files = earlier.filter(|files| files.count > refusal.files.count);
+        let refusal = FileRefusal { files: files.unwrap_or(refusal.files), split: refusal.split };
+        Ok(connector.state.remember(&self.0, &refusal).await?)
     }
 
-    /// What a message with `files` files and these words of its own seems to lack.
+    /// What a message with these files and these words of its own seems to lack.
     pub(super) async fn shortfall(
         &self,
         connector: &Connector,
-        files: usize,
+        files: &Tally,
         words: &str,
     ) -> Result<Option<String>, Refusal> {
-        let expected = self.expected(connector).await?;
-        Ok(
-            match expected.filter(|refusal| files < refusal.files && !(refusal.split && files > 0))
-            {
-                Some(refusal) => Some(format!(
-                    "it has {files} file(s), and a message to the same recipients with {} was just refused over a file",
-                    refusal.files
-                )),
-                None => (files == 0 && promises_a_file(words))
-                    .then(|| "its text says that a file is attached, and it has none".into()),
-            },
-        )
+        let is_met = |refusal: &FileRefusal| {
+            files.covers(&refusal.files) || refusal.split && files.count > 0
+        };
+        Ok(match self.expected(connector).await?.filter(|refusal| !is_met(refusal)) {
+            Some(refusal) => Some(format!(
+                "it has {} file(s), and a message to the same recipients with {} was just refused over a file",
+                files.count, refusal.files.count
+            )),
+            None => (files.count == 0 && promises_a_file(words))
+                .then(|| "its text says that a file is attached, and it has none".into()),
+        })
     }
 
     pub(super) async fn forget(&self, connector: &Connector) -> Result<(), Refusal> {
@@ -78,7 +102,7 @@ impl Audience {
         Ok(all
             .filter(|(subject, _)| self.0.contains(subject))
             .map(|(_, refusal)| refusal)
-            .max_by_key(|r| r.files))
+            .max_by_key(|refusal| refusal.files.count))
     }
 }
 
@@ -100,7 +124,8 @@ pub(crate) async fn note_malformed_files(
     let recipients: Vec<_> =
         typed.iter().flat_map(|text| Address::parse_list(text).unwrap_or_default()).collect();
     let parent = ["id", "inReplyTo"].map(texts).concat().pop();
-    let refusal = FileRefusal { files: files.as_array().map_or(1, Vec::len), split: false };
+    let files = Tally::of(files.as_array().map_or(1, Vec::len));
+    let refusal = FileRefusal { files, split: false };
     Audience::of(&recipients, parent.as_deref()).note(&call.connector, refusal).await
 }
 
@@ -135,6 +160,18 @@ const OTHER_MEANINGS: &str = "?|n't | not | no | nothing | never | thank| was | 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_container_counts_only_for_the_files_that_it_replaces() {
+        let tally = |count, places: &[&str]| Tally {
+            count,
+            places: places.iter().map(ToString::to_string).collect(),
+        };
+        let forward = tally(3, &["m/1/", "m/2/"]);
+        assert!(tally(2, &["m/"]).covers(&forward));
+        assert!(!tally(1, &["m/"]).covers(&forward) && !tally(2, &["other/"]).covers(&forward));
+        assert!(!tally(1, &["m/"]).covers(&tally(2, &["m/"])));
+    }
 
     #[test]
     fn a_promise_of_a_file_is_told_from_talk_about_one() {

@@ -1,17 +1,18 @@
 //! Everything that leaves, and the rules that it must pass.
 //!
 //! ```text
-//! Composition ── clearance ── sources ── size ──┐
-//! stored draft ─ clearance ─────────────────────┴─ dispatch: record, SMTP, Sent copy
+//! repeats ─┬─ composition ── clearance ── sources ── size ──┐
+//!          └─ stored draft ─ clearance ─────────────────────┴─ dispatch: record, SMTP, Sent copy
 //! ```
 //!
 //! [`Cleared`] proves that the recipients were judged, and `dispatch` is the only code that
 //! reaches an outbox. An invitation is a composition too, which `meeting` takes through the same
-//! steps.
+//! steps. `drafting` stores one that is only to be saved, or that may not leave.
 
 mod clearance;
 mod composition;
 mod dispatch;
+mod drafting;
 mod finishing;
 mod meeting;
 mod missing_files;
@@ -26,8 +27,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use clearance::{Cleared, MOST_RECIPIENTS, Outside};
-pub(crate) use composition::{Basis, Composition, Fields, typed_addresses};
-pub(crate) use dispatch::Parcel;
+pub(crate) use composition::{Basis, Fields, typed_addresses};
+pub(crate) use drafting::save_draft;
+pub(crate) use finishing::send;
 pub(crate) use meeting::{Announcement, CalendarWrite, announce};
 pub(crate) use missing_files::note_malformed_files;
 pub(crate) use notice::send_notice;

@@ -2,9 +2,10 @@
 
 use postroom_mail::compose::Letter;
 
+use super::Overrides;
 use super::clearance::{Held, Reach};
+use super::dispatch::Parcel;
 use super::repeats::Fingerprint;
-use super::{Overrides, Parcel};
 use crate::Refusal;
 use crate::connector::{Connector, Named};
 
@@ -29,6 +30,7 @@ pub(crate) async fn send_notice(
         subject: letter.subject,
         words: letter.text.plain,
         files: Vec::new(),
+        places: Vec::new(),
         bcc: Vec::new(),
         parent: None,
         call: None,

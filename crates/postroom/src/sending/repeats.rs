@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use postroom_files::{FileInfo, Sha256};
+use postroom_files::{FileInfo, Sha256, Source};
 use postroom_mail::compose::Text;
 use postroom_state::{EarlierSend, Memo, SendStatus};
 use serde::{Deserialize, Serialize};
 
+use super::{Basis, Fields, Overrides};
 use crate::Refusal;
 use crate::connector::Connector;
+use crate::tools::Call;
 
 /// A digest of all that makes a message, or a call, what it is.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,19 +47,51 @@ impl Memo for Fingerprint {
     const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 }
 
-/// Refuses a repeated call before its sources are looked for, since sending has used them up.
-pub(super) async fn refuse_repeated_call(
-    connector: &Connector,
-    call: &Fingerprint,
-) -> Result<(), Refusal> {
-    let Some(message) = connector.state.recall::<Fingerprint>(call.as_str()).await? else {
-        return Ok(());
-    };
-    connector
-        .state
-        .earlier_send(message.as_str())
-        .await?
-        .map_or(Ok(()), |earlier| Err(refusal(&earlier)))
+/// A call, as it can be recognised before anything that it names is looked for.
+pub(super) struct Request {
+    pub(super) key: Fingerprint,
+    /// Whether the same arguments must mean the same message.
+    pub(super) is_fixed: bool,
+}
+
+impl Request {
+    pub(super) fn of(call: &Call, basis: &Basis, fields: &Fields) -> Self {
+        let sources = || fields.attachments.iter().flatten().filter_map(|item| item.source().ok());
+        // A path or an address can give other bytes the next time, but an upload goes only once.
+        let is_fixed = sources().any(|source| matches!(source, Source::Upload(_)))
+            || !sources().any(|source| matches!(source, Source::Url(_) | Source::Path(_)));
+        Self { key: Fingerprint::of(&(&call.account.key, basis, fields)), is_fixed }
+    }
+
+    /// Runs `sending`, unless an earlier call has done the same. That comes first, since what the
+    /// call names may have been used up or moved, and its failure would read as "never sent".
+    pub(super) async fn unless_repeated<T>(
+        &self,
+        connector: &Connector,
+        overrides: Overrides,
+        sending: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        let earlier = match connector.state.recall::<Fingerprint>(self.key.as_str()).await? {
+            Some(message) => connector.state.earlier_send(message.as_str()).await?,
+            None => None,
+        };
+        if let Some(earlier) = earlier.as_ref().filter(|_| self.is_fixed && !overrides.again) {
+            return Err(refusal(earlier));
+        }
+        sending.await.map_err(|failure| match earlier.filter(|_| !failure.is_outcome()) {
+            Some(earlier) => {
+                let fate = match earlier.status {
+                    SendStatus::Sent => "was sent",
+                    SendStatus::Unknown => "may have been delivered",
+                };
+                Refusal::new(format!(
+                    "{failure}\nBut an earlier call with the same arguments, {}, {fate}.",
+                    ago(&earlier)
+                ))
+            }
+            None => failure,
+        })
+    }
 }
 
 /// Claims the right to send `message`, across all processes.
@@ -81,19 +115,23 @@ pub(super) async fn claim(
 }
 
 fn refusal(earlier: &EarlierSend) -> Refusal {
-    let ago = match earlier.age.as_secs() {
-        seconds @ ..120 => format!("{seconds} seconds ago"),
-        seconds => format!("{} minutes ago", seconds / 60),
-    };
+    let ago = ago(earlier);
     Refusal::outcome(match earlier.status {
         SendStatus::Sent => format!(
             "Already sent: this same message went {ago}, so it was not repeated. If the person wants a \
              second copy, call again with again: true."
         ),
         SendStatus::Unknown => format!(
-            "Unknown: this same message was handed to the server {ago}, and may have been delivered, so it \
+            "Unknown: a send of this same message began {ago}, and it may have been delivered, so it \
              was not repeated. Ask the person to check with the recipient. If they then want it sent, call \
              again with again: true."
         ),
     })
+}
+
+fn ago(earlier: &EarlierSend) -> String {
+    match earlier.age.as_secs() {
+        seconds @ ..120 => format!("{seconds} seconds ago"),
+        seconds => format!("{} minutes ago", seconds / 60),
+    }
 }

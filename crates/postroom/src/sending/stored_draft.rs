@@ -5,15 +5,17 @@ use std::collections::BTreeSet;
 use postroom_files::FileInfo;
 use postroom_mail::compose::{Outgoing, Text};
 use postroom_mail::mime::{Headers, Part};
-use postroom_mail::{Address, Download, Field, Message, Role, Term};
+use postroom_mail::{Address, Download, Message, Role};
 
 use super::clearance::{Held, Reach};
 use super::composition::{addresses_in, require_draft, typed_addresses};
-use super::repeats::{Fingerprint, refuse_repeated_call};
+use super::dispatch::Parcel;
+use super::drafting::trash;
+use super::repeats::{Fingerprint, Request};
 use super::size::{Load, check_cap};
-use super::{Overrides, Parcel, emails};
+use super::{Overrides, emails};
 use crate::Refusal;
-use crate::connector::{Account, Named};
+use crate::connector::{Account, Connector, Named};
 use crate::screening::visible_text;
 use crate::tools::Call;
 
@@ -25,13 +27,21 @@ pub(crate) async fn send_draft(
 ) -> Result<String, Refusal> {
     let connector = &call.connector;
     let named = connector.message(id).await?;
+    let request = Request { key: Fingerprint::of(&("send_draft", &named.id)), is_fixed: true };
+    let sending = send(connector, &named, to, &request, overrides);
+    request.unless_repeated(connector, overrides, sending).await
+}
+
+async fn send(
+    connector: &Connector,
+    named: &Named,
+    to: &[String],
+    request: &Request,
+    overrides: Overrides,
+) -> Result<String, Refusal> {
     let (account, cap) = (&named.account, connector.policy.max_bytes);
-    let by_call = Fingerprint::of(&("send_draft", &named.id));
-    if !overrides.again {
-        refuse_repeated_call(connector, &by_call).await?;
-    }
     let draft = account.store.read_one(&named.at, cap.max(LONGEST_TEXT)).await?;
-    require_draft(&named, &draft.summary).await?;
+    require_draft(named, &draft.summary).await?;
 
     let headers = &draft.summary.headers;
     let recipients = shown_recipients(headers, to)?;
@@ -48,21 +58,25 @@ pub(crate) async fn send_draft(
         ))
     })?;
 
-    let (message, files) = load(&named, &draft, &from, cap).await?;
+    // Logging in to the outbox overlaps with the download.
+    let (loaded, logged_in) =
+        tokio::join!(load(named, &draft, &from, cap), account.outbox()?.size_limit());
+    let ((message, files), _) = (loaded?, logged_in?);
     let parcel = Parcel {
         content: Fingerprint::of_message(&headers.references, &headers.subject, &text, &files),
         subject: headers.subject.clone(),
         words: text.own_words().to_owned(),
         bcc: addresses_in(&headers.bcc)?,
         parent: Some(named.id.to_string()),
-        call: Some(by_call),
+        call: Some(request.key.clone()),
+        places: Vec::new(),
         message,
         files,
     };
     let sent = parcel.dispatch(connector, cleared, overrides).await?;
-    let tidied = sent.filed && connector.move_to(&named, Role::Trash).await.is_ok();
-    Ok(sent.report
-        + if tidied { "The draft is now in Trash." } else { "The draft is still in Drafts." })
+    let fate =
+        if sent.filed { trash(connector, named).await } else { "is still in Drafts.".into() };
+    Ok(format!("{}The draft {fate}", sent.report))
 }
 
 /// The draft's recipients, if they are those that the person saw when approving the call.
@@ -98,11 +112,7 @@ async fn answered(account: &Account, draft: &Message) -> Result<Option<Headers>,
     else {
         return Ok(None);
     };
-    let found = account.store.latest_with(Role::Inbox, Term::new(Field::MessageId, id), 1).await?;
-    Ok(found
-        .into_iter()
-        .map(|parent| parent.headers)
-        .find(|parent| parent.message_id.as_ref() == Some(id)))
+    Ok(account.store.find_in(Role::Inbox, id).await?.map(|parent| parent.headers))
 }
 
 /// The message to send, and the files in it.

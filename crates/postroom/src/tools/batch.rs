@@ -63,18 +63,23 @@ impl Batch {
 
     /// One line for each cause of failure. It is an error if nothing `succeeded`.
     pub(super) fn report(&self, succeeded: usize) -> Result<String, Refusal> {
-        let mut causes: Vec<(String, Vec<&str>)> = Vec::new();
+        let mut causes: Vec<(&Refusal, Vec<&str>)> = Vec::new();
         for (id, refusal) in &self.failures {
-            match causes.iter_mut().find(|(cause, _)| *cause == refusal.to_string()) {
+            match causes.iter_mut().find(|(cause, _)| cause.to_string() == refusal.to_string()) {
                 Some((_, ids)) => ids.push(id),
-                None => causes.push((refusal.to_string(), vec![id])),
+                None => causes.push((refusal, vec![id])),
             }
         }
-        let lines: String = causes
-            .iter()
-            .map(|(cause, ids)| format!("Failed: {}: {cause}\n", ids.join(" ")))
-            .collect();
-        if succeeded == 0 { Err(Refusal::new(lines.trim_end())) } else { Ok(lines) }
+        let line = |(cause, ids): &(&Refusal, Vec<&str>)| match cause.is_outcome() {
+            true => format!("{cause} This concerns {}.\n", ids.join(" ")),
+            false => format!("Failed: {}: {cause}\n", ids.join(" ")),
+        };
+        let lines: String = causes.iter().map(line).collect();
+        match (succeeded, causes.iter().any(|(cause, _)| cause.is_outcome())) {
+            (0, true) => Err(Refusal::outcome(lines.trim_end())),
+            (0, false) => Err(Refusal::new(lines.trim_end())),
+            _ => Ok(lines),
+        }
     }
 }
 

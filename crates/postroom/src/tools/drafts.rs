@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::arguments::given;
 use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
-use crate::sending::{self, Basis, Composition, Fields, Item, Overrides};
+use crate::sending::{self, Basis, Fields, Item, Overrides};
 
 /// Saves or edits a draft, for the person to check.
 #[derive(Deserialize, JsonSchema)]
@@ -52,8 +52,7 @@ impl Tool for SaveDraft {
         };
         let Self { to, cc, bcc, from, subject, body, html, attachments, .. } = self;
         let fields = Fields { to, cc, bcc, from, subject, body, html, attachments };
-        let saved = async { Composition::prepare(call, basis, fields).await?.save(call).await };
-        saved.await.map(Reply::from).map_err(|refusal| refusal.about("Not saved"))
+        sending::save_draft(call, basis, fields).await.map(Reply::from)
     }
 }
 

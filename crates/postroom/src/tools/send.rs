@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
-use crate::sending::{Basis, Composition, Fields, Item, Overrides};
+use crate::sending::{self, Basis, Fields, Item, Overrides};
 
 /// Sends a message with all of its files, or not at all. Name each file by reference: never retype one.
 #[derive(Deserialize, JsonSchema)]
@@ -33,11 +33,7 @@ impl Tool for SendEmail {
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let Self { to, cc, bcc, from, subject, body, html, attachments, overrides } = self;
         let fields = Fields { to, cc, bcc, from, subject, body, html, attachments };
-        Composition::prepare(call, Basis::New, fields)
-            .await?
-            .send(call, overrides)
-            .await
-            .map(Reply::from)
+        sending::send(call, Basis::New, fields, overrides).await.map(Reply::from)
     }
 }
 
@@ -66,11 +62,7 @@ impl Tool for ReplyEmail {
         let Self { id, body, all, to, cc, bcc, attachments, overrides } = self;
         let fields = Fields { to, cc, bcc, body: Some(body), attachments, ..Fields::default() };
         let basis = Basis::Reply { id, all: all.unwrap_or(false) };
-        Composition::prepare(call, basis, fields)
-            .await?
-            .send(call, overrides)
-            .await
-            .map(Reply::from)
+        sending::send(call, basis, fields, overrides).await.map(Reply::from)
     }
 }
 
@@ -95,10 +87,6 @@ impl Tool for ForwardEmail {
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let Self { id, to, cc, bcc, body, attachments, overrides } = self;
         let fields = Fields { to: Some(to), cc, bcc, body, attachments, ..Fields::default() };
-        Composition::prepare(call, Basis::Forward { id }, fields)
-            .await?
-            .send(call, overrides)
-            .await
-            .map(Reply::from)
+        sending::send(call, Basis::Forward { id }, fields, overrides).await.map(Reply::from)
     }
 }

@@ -7,6 +7,7 @@ mod commands;
 mod contacts;
 mod docs;
 mod drafts;
+mod faults;
 mod host;
 mod listing;
 mod organising;

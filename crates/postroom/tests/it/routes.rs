@@ -56,7 +56,7 @@ impl Site {
 }
 
 /// Runs the command in `link` as it was printed, and gives what it printed.
-async fn curl(link: &str, name: &str, bytes: &[u8]) -> String {
+pub(crate) async fn curl(link: &str, name: &str, bytes: &[u8]) -> String {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
     let command =

@@ -173,3 +173,19 @@ async fn every_sign_that_a_file_was_meant_counts() {
         assert_holds(&host.refusal("send_email", promise).await, &["withoutAttachment"]);
     }
 }
+
+#[tokio::test]
+async fn a_whole_message_stands_for_the_files_that_could_not_be_forwarded() {
+    let (host, alice, bob) = two_users().await;
+    let uuencoded = "Content-Type: application/octet-stream; name=old.bin\r\n\
+        Content-Transfer-Encoding: x-uuencode\r\n\r\nbegin 644 old.bin\r\n#86)C\r\n`\r\nend\r\n";
+    let original = Message::new("Old").text("hi").attach("a.zip", "application/zip", b"abc");
+    let (id, _) = host.receive(&alice, original.part(uuencoded)).await;
+    let refusal = host.refusal("forward_email", json!({ "id": id, "to": [bob.address] })).await;
+    assert_holds(&refusal, &["Attach the whole message"]);
+
+    let with = |file: &str| json!({ "to": [bob.address], "attachments": [{ "fileRef": file }] });
+    let other = host.file_ref(&alice, "other", b"abc").await;
+    assert_holds(&host.refusal("send_email", with(&other)).await, &["withoutAttachment"]);
+    host.call("send_email", with(&id)).await;
+}
