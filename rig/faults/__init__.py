@@ -1,0 +1,1 @@
+"""Breaks connections, processes and disks under the real binary. See docs/reliability.md."""
