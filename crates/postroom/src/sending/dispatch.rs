@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use postroom_files::FileInfo;
+use postroom_files::{FileInfo, counted};
 use postroom_mail::compose::{Outgoing, base_subject};
 use postroom_mail::{Address, Error as MailError, Handover, Verdict};
 use postroom_read::{fence, one_line};
@@ -150,7 +150,7 @@ impl Parcel {
             Ok(None) => (None, true),
             Ok(Some(at)) => {
                 let id = connector.name(account, &at).await.ok().map(|named| named.id.to_string());
-                report.extend(id.iter().map(|id| format!("Its copy is {id}.\n")));
+                report.extend(id.iter().map(|id| format!("Its copy in Sent is {id}.\n")));
                 (id, true)
             }
             Err(error) => {
@@ -223,8 +223,7 @@ pub(super) fn describe_recipients(open: Vec<&Address>, blind: Vec<&Address>) -> 
 pub(super) fn count_files(count: usize) -> String {
     match count {
         0 => "no file".into(),
-        1 => "1 file".into(),
-        _ => format!("{count} files"),
+        _ => counted(count, "file"),
     }
 }
 

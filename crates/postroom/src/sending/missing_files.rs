@@ -8,6 +8,7 @@ use rmcp::model::JsonObject;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::dispatch::count_files;
 use crate::Refusal;
 use crate::connector::Connector;
 use crate::tools::Call;
@@ -82,8 +83,9 @@ impl Audience {
         };
         Ok(match self.expected(connector).await?.filter(|refusal| !is_met(refusal)) {
             Some(refusal) => Some(format!(
-                "it has {} file(s), and a message to the same recipients with {} was just refused over a file",
-                files.count, refusal.files.count
+                "it has {}, and a message to the same recipients with {} was just refused over a file",
+                count_files(files.count),
+                refusal.files.count
             )),
             None => (files.count == 0 && promises_a_file(words))
                 .then(|| "its text says that a file is attached, and it has none".into()),
