@@ -60,7 +60,7 @@ class Run:
         return sorted(self.story.breaches()) if self.story else [self.error]
 
     def __str__(self) -> str:
-        lines = [f"{self.case}{'' if self.has_struck else ' (none struck)'}"]
+        lines = [f"{self.case}{'' if self.has_struck or self.error else ' (none struck)'}"]
         for attempt in self.story.attempts if self.story else []:
             held = ", ".join(f"{len(mail)} in {place}" for place, mail in attempt.scene.items())
             lines += [f"  {attempt.claim}: {attempt.text!r}", f"    then {held}"]

@@ -168,6 +168,8 @@ class Connection:
         tcp = self._writer.transport
         identity, protocol = _identity(self._proxy.stack.root), tcp.get_protocol()
         self._tls = await _LOOP.start_tls(tcp, protocol, identity, server_side=True)
+        if not self._tls:
+            raise EOFError
 
     async def _expect_answer(self, fault: Fault | None) -> None:
         self._answers_owed += 1
