@@ -12,14 +12,19 @@ pub(crate) struct Revealed<'a> {
 }
 
 pub(crate) fn reveal(text: &str) -> Revealed<'_> {
-    if text.chars().all(|letter| class(letter) == Class::Visible) {
+    if split_plain(text).1.chars().all(|letter| class(letter) == Class::Visible) {
         return Revealed { visible: text.into(), smuggled: String::new() };
     }
     let mut visible = String::with_capacity(text.len());
     let mut smuggled = Vec::new();
     let mut previous = ' ';
     let mut letters = text.chars();
-    while let Some(letter) = letters.next() {
+    loop {
+        let (plain, rest) = split_plain(letters.as_str());
+        visible.push_str(plain);
+        previous = plain.chars().next_back().unwrap_or(previous);
+        letters = rest.chars();
+        let Some(letter) = letters.next() else { break };
         let next = letters.clone().next();
         match class(letter) {
             Class::Visible => visible.push(letter),
@@ -55,6 +60,12 @@ pub(crate) fn reveal(text: &str) -> Revealed<'_> {
     }
     smuggled.retain(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace());
     Revealed { visible: visible.into(), smuggled: String::from_utf8_lossy(&smuggled).into_owned() }
+}
+
+/// Splits off the visible ASCII that a text starts with, which is most of most texts.
+fn split_plain(text: &str) -> (&str, &str) {
+    let is_other = |byte| !matches!(byte, b' '..=b'~' | b'\t' | b'\n');
+    text.split_at(text.bytes().position(is_other).unwrap_or(text.len()))
 }
 
 /// Whether a character takes up no ink.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use postroom_files::Handle;
+use postroom_files::{Handle, counted};
 use postroom_mail::compose::{QuoteFolder, base_subject};
 use postroom_mail::mime::Headers;
 use postroom_mail::{Message, Summary, Thread};
@@ -51,8 +51,8 @@ impl Tool for ReadThread {
         transcript.write_past(connector, &start.account, place.offset).await?;
 
         let mut notes = format!(
-            "{} message(s), oldest first. Quotes of earlier ones are left out.\n",
-            transcript.thread.messages.len()
+            "{}, oldest first. Quotes of earlier ones are left out.\n",
+            counted(transcript.thread.messages.len(), "message")
         );
         notes += &lines::gaps(&transcript.thread.gaps);
         let page = place.offset..transcript.page_end(place.offset);
