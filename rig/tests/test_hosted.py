@@ -4,25 +4,29 @@ import random
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx2 as httpx
 import pytest
 
 from fixtures import contract
 from fixtures.binary import PROJECT
 from fixtures.documents import picture
-from fixtures.hosted import Remote, Service, free_port, wait_until
+from fixtures.hosted import Remote, Service, wait_until
+from fixtures.messages import compose
+from fixtures.talk import free_port
 from fixtures.web import Web
 from mailstack.sandbox import HOST
-from mailstack.user import User
+from mailstack.user import Delivery, User
 from tests.assistant import digests, digests_of, received
 
 SCENARIOS = {
     "2026-07-28": "server-stateless tools-list caching http-header-validation "
     "dns-rebinding-protection server-sse-multiple-streams resources-list "
-    "sep-2164-resource-not-found",
+    "sep-2164-resource-not-found prompts-list",
     "2025-11-25": "server-initialize ping tools-list dns-rebinding-protection "
-    "server-session-lifecycle resources-list",
+    "server-session-lifecycle resources-list prompts-list",
 }
 
 
@@ -67,6 +71,9 @@ def test_a_token_has_its_own_access_until_it_is_revoked(service: Service) -> Non
 
     listed = service.run("token", "list").stdout.splitlines()
     assert [line.split()[2] for line in listed] == ["send", "read"]
+    assert "several tokens" in service.run("token", "revoke", "bearer token").stderr
+    service.run("token", "create", "laptop")
+    assert service.run("token", "revoke", "laptop").returncode == 0
     assert service.run("token", "revoke", listed[0].split()[0]).returncode == 0
     assert service.run("token", "revoke", "unknown").returncode == 1
     assert 'error="invalid_token"' in sender.post().headers["WWW-Authenticate"]
@@ -132,7 +139,8 @@ def test_any_replica_answers_and_each_thing_happens_once(service: Service, alice
     arguments = {"to": [sam.address], "subject": "Unrecorded", "body": "No."}
     failed = remote.post("tools/call", name="send_email", arguments=arguments)
     assert (failed.status_code, "nothing was done" in failed.text) == (503, True)
-    assert service.http.get(f"{url}/healthz").status_code == 503
+    for path in ("/healthz", "/authorize?client_id=a", "/account", "/d/secret/a.bin"):
+        assert service.http.get(url + path).status_code == 503, path
     assert len(sam.uids("INBOX")) == 1
 
 
@@ -159,6 +167,52 @@ def test_stopping_finishes_a_send_in_flight(service: Service) -> None:
         assert sending.result().startswith("Sent")
     assert replica.process.wait(30) == 0
     assert digests(received(sam, "Last")) == digests_of({"slow.txt": b"worth the wait"})
+
+
+@pytest.mark.usefixtures("alice")
+def test_hanging_up_frees_none_of_a_users_places(service: Service) -> None:
+    metrics = f"{HOST}:{free_port()}"
+    remote = start(service, "--metrics", metrics)
+    link = remote.call("create_upload_link")
+    arguments = {"uploadId": contract.upload_id(link), "waitSeconds": 50}
+    call = {"id": 1, "method": "tools/call"}
+    waiting = remote.request({**call, "params": {"name": "check_upload", "arguments": arguments}})
+    waiting.extensions["timeout"] = httpx.Timeout(60, read=0.5).as_dict()
+
+    def running_after_one_more() -> int:
+        with suppress(httpx.ReadTimeout):
+            service.http.send(waiting)
+        text = service.http.get(f"http://{metrics}/metrics").text
+        return int(text.split("\npostroom_changes_in_flight ")[1].split()[0])
+
+    wait_until(lambda: running_after_one_more() >= 6)
+    assert [running_after_one_more() for _ in range(3)] == [6] * 3
+    # The upload that those calls wait for does not queue behind them.
+    page, ticket = contract.upload_page(link).split("#")
+    put = service.http.put(
+        f"{page}/a", headers={"X-Upload-Ticket": ticket}, content="a", timeout=30
+    )
+    assert put.status_code == 200
+
+
+def test_a_user_has_six_transfers_at_once(service: Service, alice: User) -> None:
+    remote, data = start(service), bytes(12_000_000)
+    alice.deliver("INBOX", [Delivery(compose("Big", ".", to=alice.address, files={"a.bin": data}))])
+    ref = contract.file_ref(remote.call("search_emails", hasAttachment=True), "a.bin")
+    download = contract.download_link(remote.call("create_download_link", refs=[ref]))
+    page, ticket = contract.upload_page(remote.call("create_upload_link")).split("#")
+
+    def upload(patience: float) -> int:
+        headers = {"X-Upload-Ticket": ticket}
+        return service.http.put(page, headers=headers, content="a", timeout=patience).status_code
+
+    with ExitStack() as unread:
+        for _ in range(6):
+            assert unread.enter_context(service.http.stream("GET", download)).status_code == 200
+        with pytest.raises(httpx.ReadTimeout):
+            upload(2)
+        assert "INBOX" in remote.call("list_folders")
+    assert upload(60) == 200
 
 
 def test_a_picture_that_the_chat_made_ends_in_the_inbox(service: Service, alice: User) -> None:

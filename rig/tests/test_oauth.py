@@ -1,6 +1,7 @@
 """Signing in to `postroom serve`: OAuth's rules, and who is let in."""
 
 import json
+import socketserver
 
 import httpx2 as httpx
 import pytest
@@ -103,6 +104,37 @@ def test_a_bearer_token_signs_in_with_no_more_than_its_access(
     assert ("save_draft" in tools, "send_email" in tools) == (True, False)
 
 
+def test_an_app_ends_with_the_token_that_signed_it_in(
+    service: Service, app: App, alice: User
+) -> None:
+    token, other = service.token(), app.connect(alice, password=service.token())
+    tokens = app.redeem(app.code(alice, password=token))
+    assert service.run("token", "revoke", token).returncode == 0
+    assert (app.remote(tokens).post().status_code, other.post().status_code) == (401, 200)
+    assert error_of(app.refresh(tokens.json()["refresh_token"])) == "invalid_grant"
+
+
+def test_a_person_can_narrow_a_tokens_recipients_and_not_widen_them(
+    service: Service, app: App, alice: User
+) -> None:
+    sam, eve = service.stack.user("sam"), service.stack.user("eve")
+    token = service.token(POSTROOM_SEND_TO=f"@{DOMAIN}")
+    for wider in ("@elsewhere.test", f"{sam.address},a@elsewhere.test"):
+        assert "may mail only" in app.submit(alice, password=token, send_to=wider).text
+    remote = app.connect(alice, password=token, send_to=sam.address)
+    remote.refusal("send_email", to=[eve.address], subject="No", body=".")
+    remote.call("send_email", to=[sam.address], subject="Yes", body=".")
+
+
+def test_guesses_at_one_login_count_under_any_address(service: Service, alice: User) -> None:
+    app = App(service.http, service.start("--open-signup").url)
+    login = {"user": alice.address.upper()}
+    for number, password in enumerate(["", f"{alice.password}\0", *"12345678"]):
+        guess = app.submit(alice, address=f"a{number}@{DOMAIN}", password=password, **login)
+        assert guess.status_code == 403
+    assert app.submit(alice, address=f"another@{DOMAIN}", **login).status_code == 429
+
+
 def test_strangers_and_guessers_stay_out(service: Service, app: App, alice: User) -> None:
     assert app.submit(service.stack.user("stranger")).status_code == 403
     wrong = [app.submit(alice, password="postroom_token_wrong").status_code for _ in range(9)]
@@ -126,6 +158,8 @@ def test_an_app_can_be_known_by_its_metadata_document(service: Service, alice: U
     assert app.connect(alice).post().status_code == 200
     impostor = web.publish("copy.json", json.dumps(document).encode())
     assert service.http.get(app.page(client_id=impostor)).status_code == 400
+    web.redirects["/app.json"] = impostor
+    assert "status 302" in service.http.get(app.page()).text
 
 
 def test_a_guest_can_name_only_public_servers(service: Service, alice: User) -> None:
@@ -139,6 +173,44 @@ def test_a_guest_can_name_only_public_servers(service: Service, alice: User) -> 
     for field in ("imap", "smtp"):
         assert app.submit(alice, **{field: f"maildir:{service.home}"}).status_code == 400
     assert alice.password not in app.submit(alice, imap="a b").text
+
+
+def test_a_guest_cannot_send_through_a_server_that_takes_no_login(
+    service: Service, alice: User
+) -> None:
+    class Incoming(socketserver.StreamRequestHandler):
+        def handle(self) -> None:
+            self.wfile.write(b"220 ready\r\n")
+            for _ in self.rfile:
+                self.wfile.write(b"250 fine\r\n")
+
+    server = Web(service.stack)
+    server.RequestHandlerClass = Incoming
+    service.settings["POSTROOM_FETCH_ALLOW"] += f",{server.authority}"
+    app = App(service.http, service.start("--open-signup").url)
+    assert "it takes no login" in app.submit(alice, smtp=server.authority).text
+
+
+def test_a_guest_has_a_calendar_at_a_public_address(service: Service, alice: User) -> None:
+    dav = service.stack.dav(alice)
+    dav.put("calendar", {})
+    guarded, port = App(service.http, service.start("--open-signup").url), httpx.URL(dav.url).port
+    for field, url in (("caldav", dav.url), ("carddav", f"http://localhost:{port}")):
+        assert "may reach" in guarded.submit(alice, **{field: url}).text
+    assert "list_events" not in guarded.connect(alice).tools()
+
+    service.settings["POSTROOM_FETCH_ALLOW"] += f",{HOST}:{port}"
+    url = service.start("--open-signup", "--public-url", guarded.url).url
+    remote = App(service.http, url).connect(alice, caldav=dav.url)
+    times = {"start": "2030-01-07T10:00", "end": "2030-01-07T11:00", "timeZone": "Europe/Berlin"}
+    remote.call("save_event", title="Dentist", **times)
+    assert ["Dentist" in event for event in dav.events()] == [True]
+    week = {"from": "2030-01-06", "to": "2030-01-12"}
+    assert "Dentist" in remote.call("list_events", **week)
+    # The guard holds at each use, and not only at the sign-in.
+    assert "may reach" in Remote(service.http, guarded.url, remote.token).refusal(
+        "list_events", **week
+    )
 
 
 def test_a_guest_is_served_only_while_admitted(service: Service, alice: User) -> None:

@@ -108,14 +108,6 @@ impl Gateway {
         });
     }
 
-    /// Takes one request, and waits for its answer, which [`Messages`] then does not give.
-    pub async fn ask(&self, request: &str) -> Option<String> {
-        let (reply, mut replies) = mpsc::channel(1);
-        self.route(request, &reply).await;
-        drop(reply);
-        replies.recv().await?.ok()
-    }
-
     /// Ends the upstream, after waiting up to `grace` for open requests. [`Messages`] then ends.
     pub async fn close(&self, grace: Duration) {
         let started = Instant::now();

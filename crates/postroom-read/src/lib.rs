@@ -27,4 +27,4 @@ pub use options::{InvalidPages, Options, Pages};
 pub use reading::{Page, Paged, Position, Reading, Shown};
 #[cfg(target_os = "linux")]
 pub use sandbox::fork_reader;
-pub use sandbox::{Source, serve_if_child};
+pub use sandbox::{Share, Source, serve_if_child};

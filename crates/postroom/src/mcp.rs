@@ -14,6 +14,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use crate::hosted::drop_zone;
+use crate::hosted::files_extension::{self, Extension};
 use crate::tools::Reply;
 use crate::{Connector, Refusal};
 
@@ -27,6 +28,7 @@ impl ServerHandler for Server {
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
         if self.0.hosting.is_some() {
             capabilities.resources = Some(Default::default());
+            capabilities.extensions = Some(files_extension::capabilities());
             // It has none, but the protocol's conformance suite expects the list to be answered.
             capabilities.prompts = Some(Default::default());
         }
@@ -38,9 +40,13 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.0.tools()))
+        let mut tools = self.0.tools();
+        if let Some(files) = Extension::of(&self.0, &context) {
+            files.fit(&mut tools);
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn list_resources(
@@ -64,8 +70,19 @@ impl ServerHandler for Server {
         mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let files = Extension::of(&self.0, &context);
+        if let Some(files) = files.as_ref().filter(|files| files.takes(&request)) {
+            return files.upload(request).await;
+        }
         let arguments = request.arguments.take().unwrap_or_default();
         let outcome = self.0.call(&request.name, arguments.clone(), None).await;
+        if let (Some(files), Ok(reply)) = (&files, &outcome)
+            && let Some(downloads) = files.downloads(&reply.downloads).await
+        {
+            let mut result = result(outcome);
+            result.meta = Some(downloads);
+            return Ok(result.into());
+        }
         let can_ask = context.client_capabilities().and_then(|all| all.elicitation);
         let can_ask = can_ask.is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
         let Some(question) = outcome.as_ref().err().and_then(Refusal::question).filter(|_| can_ask)

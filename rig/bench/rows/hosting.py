@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import random
 import time
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import repeat as same
+from pathlib import Path
+from typing import NamedTuple
 
 import httpx2 as httpx
 
@@ -26,6 +29,8 @@ from mailstack.user import Delivery, User
 
 USERS = 200
 WHOLE_CALL = f"{POSTROOM}, whole call"
+AT_REST = f"{POSTROOM}, before anyone signs in"
+FOR_EACH = f"{POSTROOM}, CPU time and memory for each user"
 
 
 class Crowd:
@@ -63,8 +68,16 @@ def find_and_read(user: User, call: Callable[..., str]) -> str:
     return message
 
 
+def processor_seconds(pid: int) -> float:
+    """The CPU time of a live process so far, in itself and in the kernel."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def many_users(arena: Arena) -> Results:
     """The time is that of the whole crowd, with the mail server and the clients on one machine."""
+
+    sizing: Results = {}
 
     def work(user: User, remote: Remote) -> None:
         remote.call("forward_email", id=find_and_read(user, remote.call), to=[user.address])
@@ -73,19 +86,45 @@ def many_users(arena: Arena) -> Results:
         with ExitStack() as cleanup:
             service = Service(arena.binary, arena.stack, cleanup)
             replica = service.start("--open-signup")
-            crowd, start = Crowd(service, replica), time.perf_counter()
+            pid = replica.process.pid
+            at_rest, crowd = peak_memory(pid), Crowd(service, replica)
+            used, start = processor_seconds(pid), time.perf_counter()
             crowd.at_once(work)
             taken = 1000 * (time.perf_counter() - start)
+            used, peak = processor_seconds(pid) - used, peak_memory(pid)
             whole = all(arrivals(user) == [[file_of(user)]] for user in crowd.users)
             require(whole, "a file was lost, doubled or crossed")
-            return {Metric.DIRECT: taken, Metric.MEMORY: peak_memory(replica.process.pid)}
+            sizing[AT_REST] = Figures({Metric.MEMORY: at_rest})
+            each = {Metric.DIRECT: 1000 * used / USERS, Metric.MEMORY: (peak - at_rest) / USERS}
+            sizing[FOR_EACH] = Figures(each)
+            return {Metric.DIRECT: taken, Metric.MEMORY: peak}
 
-    return {POSTROOM: once(measure)}
+    return {POSTROOM: once(measure)} | sizing
+
+
+class Send(NamedTuple):
+    """What a client knows of its send."""
+
+    upload: str
+    result: str
+    was_cut_off: bool
+
+
+def check_send(user: User, survivor: Remote, send: Send) -> None:
+    """It arrived once and whole, or its outcome is unknown and its upload is still there."""
+    arrived = arrivals(user)
+    require(arrived in ([], [[file_of(user)]]), "a send was doubled or damaged")
+    if not arrived:
+        # A send that was cut off after its claim stays unknown, and is rightly not repeated.
+        is_unknown = send.was_cut_off and not send.result.startswith("Sent")
+        require(is_unknown, f"a send was lost: {send.result}")
+        kept = "is complete" in survivor.attempt("check_upload", uploadId=send.upload)[0]
+        require(kept and user.uids("drafts"), "an accepted upload was lost")
 
 
 def lost_replica(arena: Arena) -> Results:
     """One of two is killed once a tenth of the sends are done. Each client then asks the other."""
-    sent: list[str] = []
+    sent: dict[str, Send] = {}
 
     def work(replicas: list[Replica], user: User, remote: Remote) -> None:
         first, survivor = (remote.at(each) for each in (random.choice(replicas), replicas[1]))
@@ -114,24 +153,19 @@ def lost_replica(arena: Arena) -> Results:
             accepted = upload(survivor)
         files = [{"uploadId": accepted}]
         result = call("send_email", to=[user.address], subject="Up", body=".", attachments=files)
-        sent.append(result)
+        sent[user.address] = Send(accepted, result, "send_email" in cut_off)
         if len(sent) >= USERS // 10:
             replicas[0].process.kill()
-        arrived = arrivals(user)
-        require(arrived in ([], [[file_of(user)]]), "a send was doubled or damaged")
-        if not arrived:
-            # A send that was cut off after its claim stays unknown, and is rightly not repeated.
-            is_unknown = "send_email" in cut_off and not result.startswith("Sent")
-            require(is_unknown, f"a send was lost: {result}")
-            kept = "is complete" in survivor.call("check_upload", uploadId=accepted)
-            require(kept and user.uids("drafts"), "an accepted upload was lost")
 
     def measure() -> dict[Metric, float]:
         with ExitStack() as cleanup:
             service = Service(arena.binary, arena.stack, cleanup).on_postgres()
             first = service.start("--open-signup")
             replicas = [first, service.start("--open-signup", "--public-url", first.url)]
-            Crowd(service, first).at_once(partial(work, replicas))
+            crowd = Crowd(service, first)
+            crowd.at_once(partial(work, replicas))
+            for user, remote in zip(crowd.users, crowd.remotes, strict=True):
+                check_send(user, remote.at(replicas[1]), sent[user.address])
             return {Metric.MEMORY: peak_memory(replicas[1].process.pid)}
 
     return {POSTROOM: once(measure)}

@@ -28,6 +28,7 @@ pub struct Fetcher {
     unguarded: Client,
     exempt: Arc<[(Host, u16)]>,
     time_limit: Duration,
+    follows_redirects: bool,
 }
 
 impl Fetcher {
@@ -48,6 +49,7 @@ impl Fetcher {
             unguarded: builder().build()?,
             exempt: entries.map(exemption).collect::<Result<_, _>>()?,
             time_limit: Duration::from_secs(60),
+            follows_redirects: true,
         })
     }
 
@@ -55,6 +57,13 @@ impl Fetcher {
     #[must_use]
     pub fn with_time_limit(mut self, limit: Duration) -> Self {
         self.time_limit = limit;
+        self
+    }
+
+    /// Takes a redirect as a failure, for a document that counts only at its own address.
+    #[must_use]
+    pub fn without_redirects(mut self) -> Self {
+        self.follows_redirects = false;
         self
     }
 
@@ -91,7 +100,8 @@ impl Fetcher {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let response = send(self.client(&url, hosts).await?.get(url.clone())).await?;
-            let location = response.headers().get(header::LOCATION);
+            let location =
+                response.headers().get(header::LOCATION).filter(|_| self.follows_redirects);
             let Some(next) = location.filter(|_| response.status().is_redirection()) else {
                 return successful(response);
             };

@@ -242,7 +242,8 @@ impl Transfers {
     /// Says whether the file has gone.
     pub(crate) async fn discard(&self, grant: &Grant, file: &StagedFile) -> bool {
         let discarded = self.staging.discard(grant, file).await;
-        discarded.inspect_err(|error| tracing::warn!(%error, "a staged file stays")).is_ok()
+        // The error is left out, since it can quote a mail server on a person's mailbox.
+        discarded.inspect_err(|_| tracing::warn!(upload = %grant.id, "a staged file stays")).is_ok()
     }
 
     /// Leaves in `grant` only what could not be discarded.

@@ -64,7 +64,7 @@ impl Imap {
         }
         let session = match kept {
             Some(session) => session,
-            None => Session::open(&self.server).await?,
+            None => self.server.in_turn(Session::open(&self.server)).await?,
         };
         Ok(MutexGuard::map(slot, |slot| slot.insert(session)))
     }

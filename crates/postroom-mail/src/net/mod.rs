@@ -1,5 +1,6 @@
 //! Where a server is, who logs in to it, and the verified connection to it.
 
+mod admission;
 mod tls;
 mod wire;
 
@@ -59,6 +60,17 @@ impl Server {
         (mechanism, encodify::base64::STANDARD.encode(message))
     }
 
+    /// Whether a server that asks for no login may be used all the same.
+    pub(crate) fn without_login(&self) -> Result<()> {
+        match &self.secret {
+            Secret::Kept(keeper) if keeper.needs_login() => Err(crate::Error::Unreachable {
+                server: self.endpoint.to_string(),
+                cause: "it takes no login, so it is not this mailbox's outgoing server".into(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn login_refused(&self, reply: String) -> crate::Error {
         crate::Error::Login { server: self.endpoint.to_string(), user: self.user.clone(), reply }
     }
@@ -101,6 +113,11 @@ pub trait Keeper: Send + Sync {
     /// Whether `server` may be connected to at an address that its name has led to.
     fn admits(&self, _server: &str, _address: IpAddr) -> bool {
         true
+    }
+
+    /// Whether an outgoing server must accept the secret, and may not simply take mail.
+    fn needs_login(&self) -> bool {
+        false
     }
 }
 

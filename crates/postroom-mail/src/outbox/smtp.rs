@@ -44,7 +44,7 @@ impl Smtp {
                 begun => return begun.map(|()| kept),
             }
         }
-        let mut fresh = Connection::open(&self.server).await?;
+        let mut fresh = self.server.in_turn(Connection::open(&self.server)).await?;
         fresh.begin(envelope, message).await.map(|()| fresh)
     }
 }
@@ -54,7 +54,7 @@ impl Outbox for Smtp {
     async fn size_limit(&self) -> Result<Option<u64>> {
         let connection = match self.take_idle() {
             Some(kept) => kept,
-            None => Connection::open(&self.server).await?,
+            None => self.server.in_turn(Connection::open(&self.server)).await?,
         };
         let limit = connection.size_limit();
         connection.rest(&self.idle);
@@ -148,7 +148,7 @@ impl Connection {
     }
 
     async fn log_in(&mut self, server: &Server, proof: &Proof) -> Result<()> {
-        let Some(offered) = self.extensions.get("AUTH") else { return Ok(()) };
+        let Some(offered) = self.extensions.get("AUTH") else { return server.without_login() };
         let (mechanism, message) = server.sasl(proof);
         let lines = match proof {
             Proof::Password(password) if !offered.split(' ').any(|name| name == mechanism) => {

@@ -13,6 +13,7 @@ mod confinement;
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "it calls the operating system")]
 mod fork;
+mod places;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -21,20 +22,20 @@ mod wire;
 use std::io;
 use std::ops::ControlFlow;
 use std::process::Stdio;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, StreamExt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::sync::Semaphore;
 
 pub use self::child::serve_if_child;
 #[cfg(target_os = "linux")]
 pub use self::fork::fork_reader;
+pub use self::places::Share;
 use self::wire::{Request, Task};
-use crate::{Document, Error, Event, Options, format};
+use crate::{Document, Error, Event, Options};
 
 /// A file that the sandbox can open, as often as needed.
 #[derive(Clone)]
@@ -43,6 +44,7 @@ pub struct Source {
     pub(crate) size: u64,
     bytes: Arc<dyn Fn() -> BoxStream<'static, io::Result<Bytes>> + Send + Sync>,
     path: Vec<u32>,
+    share: Option<Share>,
 }
 
 impl Source {
@@ -55,7 +57,7 @@ impl Source {
         size: u64,
         bytes: impl Fn() -> BoxStream<'static, io::Result<Bytes>> + Send + Sync + 'static,
     ) -> Self {
-        Self { name: name.into(), size, bytes: Arc::new(bytes), path: Vec::new() }
+        Self { name: name.into(), size, bytes: Arc::new(bytes), path: Vec::new(), share: None }
     }
 
     /// A file that is already in memory.
@@ -70,6 +72,12 @@ impl Source {
     pub fn inside(mut self, path: &[u32]) -> Self {
         self.path.extend(path);
         self
+    }
+
+    /// The same, to be opened within one user's `share` of the readers, if there is one.
+    #[must_use]
+    pub fn within(self, share: Option<Share>) -> Self {
+        Self { share, ..self }
     }
 
     /// The bytes of the file [`inside`](Self::inside), exactly as they were packed.
@@ -168,7 +176,7 @@ impl Sandbox {
         let Source { name, size, path, .. } = source.clone();
         let request = Request { name, size, path, options: options.clone(), task };
 
-        let _place = PLACES.acquire().await;
+        let _place = places::place(source.share.as_ref()).await;
         let Child { input, output, complaints, _killer } =
             self.start().map_err(|error| unavailable(&error))?;
         let mut output = BufReader::with_capacity(64 * 1024, output);
@@ -263,9 +271,6 @@ fn cause_of_death(last_words: &str) -> Error {
 fn unavailable(error: &io::Error) -> Error {
     Error::Sandbox(error.to_string())
 }
-
-/// How many children may run at once, in the whole process.
-static PLACES: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(format::threads().max(2)));
 
 const TIME: Duration = Duration::from_secs(20);
 const MEMORY_BYTES: u64 = 512 << 20;

@@ -114,7 +114,7 @@ async fn an_endless_answer_is_cut_off() {
 #[tokio::test]
 async fn only_so_many_children_run_at_once() {
     let start = Instant::now();
-    join_all((0..=format::threads().max(2)).map(|_| scripted("sleep 0.2", TIME))).await;
+    join_all((0..=crate::format::threads().max(2)).map(|_| scripted("sleep 0.2", TIME))).await;
     assert!(start.elapsed() >= Duration::from_millis(400));
 }
 

@@ -15,7 +15,7 @@ use crate::Connector;
 use crate::connector::Facilities;
 use crate::gateway::GatewayHost;
 use crate::hosted::front::told_to_stop;
-use crate::hosted::gateway_route::SharedGateway;
+use crate::hosted::shared_gateway::SharedGateway;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]

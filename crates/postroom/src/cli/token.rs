@@ -1,6 +1,7 @@
 //! `postroom token`.
 
-use anyhow::{Result, ensure};
+use anstream::println;
+use anyhow::{Result, bail};
 use postroom_state::State;
 
 use crate::hosted::consent::{self, Leave};
@@ -16,9 +17,9 @@ pub(super) enum Token {
     },
     /// List the tokens: id, date, access and name
     List,
-    /// End a token
+    /// End a token, and the apps that signed in with it
     Revoke {
-        /// Its id from `token list`, or the token itself
+        /// Its id or name from `token list`, or the token itself
         id: String,
     },
 }
@@ -29,11 +30,8 @@ impl Token {
         let state = State::new(settings.state_location());
         match self {
             Self::Create { name } => {
-                let leave = Leave {
-                    app: name,
-                    access: settings.policy.access,
-                    send_to: settings.policy.send_to.text(),
-                };
+                let send_to = settings.policy.send_to.text();
+                let leave = Leave { send_to, ..Leave::new(&name, settings.policy.access) };
                 println!("{}", leave.create_token(&state).await?);
             }
             Self::List => {
@@ -48,11 +46,17 @@ impl Token {
                 }
             }
             Self::Revoke { id } => {
-                let id = consent::of_token(&state, id.trim()).await?.map_or(id, |token| token.id);
-                ensure!(
-                    state.end_consent(id.trim()).await?,
-                    "there is no such token. `postroom token list` gives their ids"
-                );
+                let id = id.trim();
+                let mut meant = state.consents::<Leave>().await?;
+                meant.retain(|token| token.id == id || token.detail.app == id);
+                meant.extend(consent::of_token(&state, id).await?);
+                match meant.as_slice() {
+                    [token] => consent::revoke(&state, &token.id).await?,
+                    [] => bail!("there is no such token. `postroom token list` gives their ids"),
+                    _ => bail!(
+                        "several tokens have that name. `postroom token list` gives their ids"
+                    ),
+                }
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use postroom_mail::mime::Headers;
 use postroom_mail::net::{Endpoint, Server};
 use postroom_mail::provider::Provider;
 use postroom_mail::{Address, Imap, Maildir, MaildirOutbox, Outbox, Smtp, Store};
+use postroom_read::Share;
 
 use super::events::Dav;
 use crate::Refusal;
@@ -20,6 +21,8 @@ pub struct Account {
     /// Its mail.
     pub store: Store,
     pub(crate) dav: Dav,
+    /// Its user's part of the file readers, on a hosted service.
+    pub(crate) readers: Option<Share>,
     outbox: Option<Box<dyn Outbox>>,
 }
 
@@ -52,7 +55,7 @@ impl Account {
             Route::Maildir(root) => Box::new(MaildirOutbox::new(root)) as Box<dyn Outbox>,
             Route::Server(endpoint) => Box::new(Smtp::new(server(endpoint, email))),
         });
-        Self { dav: Dav::new(&settings, tls), settings, key, store, outbox }
+        Self { dav: Dav::new(&settings, tls), readers: None, settings, key, store, outbox }
     }
 
     /// Its main address.

@@ -24,8 +24,11 @@ impl Dav {
     pub(super) fn new(settings: &AccountSettings, tls: &Arc<rustls::ClientConfig>) -> Self {
         let server = |url: &Option<String>| {
             let user = settings.user.as_deref().unwrap_or(settings.address.email());
-            Server::new(url.as_ref()?, user, MailPassword(settings.secret.clone()), tls.clone())
-                .ok()
+            let (url, password) = (url.as_ref()?, MailPassword(settings.secret.clone()));
+            let server = Server::new(url, user, password, tls.clone()).ok()?;
+            let Secret::Kept(keeper) = settings.secret.clone() else { return Some(server) };
+            let name = Server::authority(url)?;
+            Some(server.restricted(Arc::new(move |address| keeper.admits(&name, address))))
         };
         Self {
             calendars: server(&settings.dav.caldav).map(|it| Calendars::new(it, Zone::system)),

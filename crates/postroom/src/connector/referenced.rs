@@ -154,7 +154,8 @@ impl Referenced {
     pub(crate) async fn source(&self) -> Result<Source, Refusal> {
         let file = self.download(Source::MAX_BYTES).await?;
         Ok(Source::new(file.name().to_owned(), file.size(), move || file.stream())
-            .inside(self.path()))
+            .inside(self.path())
+            .within(self.message().and_then(|message| message.account.readers.clone())))
     }
 
     async fn download(&self, max_bytes: u64) -> Result<VerifiedFile, Refusal> {

@@ -21,9 +21,10 @@ use url::Url;
 use super::Service;
 use super::consent::Leave;
 use super::front::{Caller, is_loopback_http};
+use super::limit::Limit;
 use super::oauth_store::CODE_KEPT_FOR;
 use super::page::{Fields, Page};
-use super::sign_in::{Limit, Rejection, SignIn};
+use super::sign_in::{Rejection, SignIn};
 use crate::settings::{Access, SendTo};
 
 pub(super) async fn ask(
@@ -85,8 +86,8 @@ impl Petition {
 
         // RFC 8252 §7.3. The crate lets the port vary neither for `localhost` nor where none was
         // registered, and Claude Code needs both.
-        let client =
-            server.store().get_client(&ClientId::new(query.get("client_id"))).await.ok().flatten();
+        let client = server.store().get_client(&ClientId::new(query.get("client_id"))).await;
+        let client = client.map_err(|_| Rejection::Failed)?;
         let wanted = query.get("redirect_uri");
         let mut registered = client.iter().flat_map(|client| &client.redirect_uris);
         let on_another_port = registered.find(|known| {
@@ -116,21 +117,24 @@ impl Petition {
         form: &mut Fields,
     ) -> Result<String, Rejection> {
         let send_to = Some(form.get("send_to").to_owned()).filter(|list| !list.is_empty());
-        if send_to.as_deref().is_some_and(|list| SendTo::parse(list).is_none()) {
-            return Err(Rejection::Incomplete(format!(
-                "Write who may be mailed as {}.",
-                SendTo::FORM
-            )));
-        }
+        let malformed =
+            || Rejection::Incomplete(format!("Write who may be mailed as {}.", SendTo::FORM));
+        let list = send_to.as_deref().map(|list| SendTo::parse(list).ok_or_else(malformed));
+        let list = list.transpose()?;
         let picked = Access::named(form.get("access")).unwrap_or(Access::Read);
         let SignIn { state, most, login } = service.sign_in(caller, form).await?;
+        let outer = most.send_to.as_deref().and_then(SendTo::parse);
+        if outer.zip(list).is_some_and(|(outer, list)| !outer.covers(&list)) {
+            let outer = most.send_to.unwrap_or_default();
+            return Err(Rejection::Incomplete(format!("This token may mail only {outer}.")));
+        }
         if let Some(sealed) = login {
             state.put_login(&sealed).await?;
         }
 
         let access = picked.min(self.ceiling).min(most.access);
         let app = format!("{} ({})", self.app, self.destination());
-        let leave = Leave { app, access, send_to: most.send_to.or(send_to) };
+        let leave = Leave { app, access, send_to: send_to.or(most.send_to), through: most.through };
         let mut request = self.request.clone();
         request.scope = ScopeSet::parse(access.name()).map_err(|_| Rejection::Failed)?;
         let approval = UserApproval::granted(&request, leave.give(&state, CODE_KEPT_FOR).await?);

@@ -18,9 +18,16 @@ pub(crate) struct Leave {
     pub(crate) access: Access,
     /// Who may be mailed, as [`SendTo::parse`] reads it.
     pub(crate) send_to: Option<String>,
+    /// The id of the bearer token that the person signed in with, with which this ends.
+    pub(crate) through: Option<String>,
 }
 
 impl Leave {
+    /// Leave to mail anyone, if `access` lets it send.
+    pub(crate) fn new(app: &str, access: Access) -> Self {
+        Self { app: app.into(), access, send_to: None, through: None }
+    }
+
     /// Records it as given by the user of `state`, and returns its id.
     pub(super) async fn give(&self, state: &State, lifetime: Duration) -> Result<String, Error> {
         let id = random_hex::<8>();
@@ -50,6 +57,17 @@ pub(crate) async fn of_token(state: &State, token: &str) -> Result<Option<Consen
         Some(id) => state.consent(&id).await,
         None => Ok(None),
     }
+}
+
+/// Ends one of the operator's consents, and the apps that signed in with it.
+pub(crate) async fn revoke(state: &State, id: &str) -> Result<(), Error> {
+    state.end_consent(id).await?;
+    for app in state.consents::<Leave>().await? {
+        if app.detail.through.as_deref() == Some(id) {
+            state.end_consent(&app.id).await?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn is_token(text: &str) -> bool {

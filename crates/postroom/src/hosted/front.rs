@@ -109,6 +109,10 @@ impl Caller {
     }
 }
 
+/// Tells a response that would never end that the process is stopping.
+#[derive(Clone, Default)]
+pub(super) struct Stopping(pub(super) CancellationToken);
+
 /// Serves `routes` until the process is asked to stop, and lets the requests in flight end.
 ///
 /// axum's own loop waits for a request's headers for ever.
@@ -139,6 +143,7 @@ async fn converse(socket: TcpStream, peer: IpAddr, routes: Router, stopping: Can
     let answer = service_fn(|mut request: Request<hyper::body::Incoming>| {
         let caller = Caller::of(peer, request.headers());
         request.extensions_mut().insert(caller);
+        request.extensions_mut().insert(Stopping(stopping.clone()));
         routes.call(request)
     });
     let mut http = http1::Builder::new();
@@ -214,6 +219,10 @@ pub(crate) enum Failure {
     TooLarge(usize),
     #[error("the request stalled or broke off")]
     Stalled,
+    #[error(
+        "the service failed while it worked on this. Look at what was done before repeating it"
+    )]
+    BrokenOff,
     #[error("there have been too many requests, and nothing was done. Try again later")]
     TooMany,
     #[error("the service cannot reach its database, and nothing was done. Try again in a minute")]
@@ -235,6 +244,7 @@ impl IntoResponse for Failure {
             Self::Unauthorized(_) => (StatusCode::UNAUTHORIZED, "invalid_token"),
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "invalid_request"),
             Self::Stalled => (StatusCode::REQUEST_TIMEOUT, "invalid_request"),
+            Self::BrokenOff => (StatusCode::INTERNAL_SERVER_ERROR, "server_error"),
             Self::TooMany => (StatusCode::TOO_MANY_REQUESTS, "temporarily_unavailable"),
             Self::State(error) => {
                 tracing::error!(%error, "the database failed");

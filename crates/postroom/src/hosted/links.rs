@@ -4,24 +4,72 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::Method;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
+use futures_util::StreamExt;
 use postroom_files::{
-    DownloadRecord, Downloads, Grant, HookError, StagedFile, Staging, Transfers, VerifiedFile,
+    DownloadRecord, Downloads, Grant, Handle, HookError, Sha256, StagedFile, Staging, Transfers,
+    VerifiedFile,
 };
 
 use super::Service;
 use super::consent::Leave;
+use super::front::Failure;
 use crate::connector::MailFiles;
 use crate::settings::Access;
 
 pub(super) fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
     let hooks = Arc::new(ByOwner(service.clone()));
-    Transfers::new(service.state.grant_store(), hooks.clone()).with_downloads(hooks).router()
+    let transfers = Transfers::new(service.state.grant_store(), hooks.clone());
+    transfers
+        .with_downloads(hooks)
+        .router()
+        .route_layer(from_fn_with_state(service.clone(), in_turn))
+}
+
+/// A transfer takes a temporary file for as long as it lasts, so each user has only a few.
+async fn in_turn(
+    State(service): State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let is_upload = request.method() == Method::PUT;
+    // The routes themselves refuse a link that is nobody's, and report a failure of the store.
+    let user = match owner(&service, is_upload, request.uri().path()).await {
+        Some(owner) => service.user(&owner).await?,
+        None => None,
+    };
+    let Some(user) = user else { return Ok(next.run(request).await) };
+    let (response, turn) = user.transfer_turn().await?.spend_on(next.run(request)).await?;
+    if is_upload {
+        return Ok(response);
+    }
+    Ok(response.map(|file| {
+        Body::from_stream(file.into_data_stream().inspect(move |_| {
+            let _held = &turn;
+        }))
+    }))
+}
+
+/// Whose file a request moves, if it moves one.
+async fn owner(service: &Service, is_upload: bool, path: &str) -> Option<String> {
+    let (store, mut parts) = (service.state.grant_store(), path.split('/').skip(1));
+    match (parts.next()?, parts.next()?) {
+        ("u", id) if is_upload => {
+            Some(store.grant(&Handle::parse(id).ok()?).await.ok()??.terms.owner)
+        }
+        ("d", secret) => Some(store.download(&Sha256::of(secret)).await.ok()??.owner),
+        _ => None,
+    }
 }
 
 struct ByOwner(Arc<Service>);
 
 impl ByOwner {
-    /// Does `work` in the mailboxes of `owner`, in one of their turns.
+    /// Does `work` in the mailboxes of `owner`.
     async fn with<T, F>(
         &self,
         owner: &str,
@@ -37,9 +85,8 @@ impl ByOwner {
             .await
             .map_err(|_| HookError::Failed("the server cannot reach its records".into()))?;
         let user = user.ok_or_else(gone)?;
-        let leave = Leave { app: "A link".into(), access: Access::Draft, send_to: None };
+        let leave = Leave::new("A link", Access::Draft);
         let connector = self.0.connector(&user, "links", &leave).ok_or_else(gone)?;
-        let _turn = user.turn().await.map_err(|busy| HookError::Failed(busy.to_string()))?;
         work(MailFiles(Arc::downgrade(&connector))).await
     }
 }

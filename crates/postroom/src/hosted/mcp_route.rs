@@ -11,6 +11,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::Service;
 use super::consent::{self, Consent};
+use super::files_extension::Targets;
 use super::front::{Failure, LARGEST_MESSAGE, bearer_token, read_body};
 use super::users::User;
 use crate::Connector;
@@ -20,13 +21,18 @@ pub(super) async fn answer(
     State(service): State<Arc<Service>>,
     request: Request,
 ) -> Result<Response, Failure> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     let (user, connector) = match service.authenticate(&head.headers).await {
         Ok(caller) => caller,
         Err(failure) => return Err(failure.after(body).await),
     };
-    let _turn = user.turn().await?;
+    let turn = match user.call_turn().await {
+        Ok(turn) => turn,
+        Err(failure) => return Err(failure.after(body).await),
+    };
     let body = Body::from(read_body(body, LARGEST_MESSAGE).await?);
+    let targets = Targets::default();
+    head.extensions.insert(targets.clone());
     // Host and Origin have been checked, as on every route.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -37,7 +43,9 @@ pub(super) async fn answer(
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    Ok(transport.handle(Request::from_parts(head, body)).await.map(Body::new))
+    let answering = async move { transport.handle(Request::from_parts(head, body)).await };
+    let (response, _) = turn.spend_on(answering).await?;
+    targets.add_to(response.map(Body::new)).await
 }
 
 impl Service {

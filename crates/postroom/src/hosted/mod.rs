@@ -8,8 +8,10 @@ mod account_page;
 mod authorize;
 pub(crate) mod consent;
 pub(crate) mod drop_zone;
+pub(crate) mod files_extension;
 pub(crate) mod front;
-pub(crate) mod gateway_route;
+mod guest;
+mod limit;
 mod links;
 mod mcp_route;
 mod metrics;
@@ -17,9 +19,11 @@ mod oauth;
 mod oauth_store;
 mod page;
 mod sealing;
+pub(crate) mod shared_gateway;
 mod sign_in;
 mod users;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +36,7 @@ use axum::routing::{any, get};
 use postroom_mail::Address;
 use postroom_state::State;
 use tokio::net::TcpListener;
+use tokio::time::sleep;
 
 use self::front::{Failure, Site};
 use self::sealing::Key;
@@ -145,13 +150,25 @@ impl Service {
             .with_state(self.clone())
     }
 
-    async fn keep_house(&self) -> std::convert::Infallible {
-        loop {
-            tokio::time::sleep(Duration::from_secs(60)).await;
-            self.users.close_idle(users::IDLE_LIMIT);
-            if let Err(error) = self.state.sweep().await {
-                tracing::warn!(%error, "expired records stay");
+    async fn keep_house(&self) -> Infallible {
+        let closing = async {
+            loop {
+                sleep(Duration::from_secs(60)).await;
+                self.users.close_idle(users::IDLE_LIMIT);
             }
+        };
+        // A sweep reads whole tables, and a database that hangs must keep no connection open.
+        let sweeping = async {
+            loop {
+                if let Err(error) = self.state.sweep().await {
+                    tracing::warn!(%error, "expired records stay");
+                }
+                sleep(Duration::from_secs(60 * 60)).await;
+            }
+        };
+        tokio::select! {
+            never = closing => never,
+            never = sweeping => never,
         }
     }
 }

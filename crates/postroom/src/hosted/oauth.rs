@@ -22,9 +22,9 @@ use url::Url;
 use super::Service;
 use super::consent::Consent;
 use super::front::{Caller, Failure, LARGEST_FORM, Site, is_loopback_http, read_body};
+use super::limit::Limit;
 use super::oauth_store::{ACCESS, Store};
 use super::sealing::Slot;
-use super::sign_in::Limit;
 
 pub(super) struct OAuth {
     pub(super) server: Arc<AuthorizationServer<Store>>,
@@ -161,7 +161,8 @@ impl Service {
         let policy = &self.oauth.documents;
         let (id, url) = (ClientIdUrl::parse(id, policy)?, id.parse()?);
         let fetcher = self.facilities.fetcher.clone().with_time_limit(Duration::from_secs(5));
-        let document = fetcher.get(&url, LARGEST_FORM as u64, &AnyHost).await?;
+        // An open redirect on a trusted site would lend its name to anyone's document.
+        let document = fetcher.without_redirects().get(&url, LARGEST_FORM as u64, &AnyHost).await?;
         let mut app = fitted(&document).map_err(|(_, why)| anyhow::anyhow!(why))?;
         // Signed assertions are not offered, so an app that could make them uses PKCE alone.
         app.retain(|key, value| !key.starts_with("jwks") && value != "private_key_jwt");

@@ -58,7 +58,12 @@ impl IntoResponse for Page {
 
 impl From<Failure> for Page {
     fn from(failure: Failure) -> Self {
-        let rejection = Rejection::from(failure);
+        Rejection::from(failure).into()
+    }
+}
+
+impl From<Rejection> for Page {
+    fn from(rejection: Rejection) -> Self {
         Self::problem(rejection.status(), &rejection.to_string())
     }
 }

@@ -1,23 +1,20 @@
 //! From a user's id to their mailboxes, whose connections all of their apps share.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
-use postroom_files::{Sha256, is_public_address};
-use postroom_mail::Address;
-use postroom_mail::net::{Endpoint, Keeper, Proof, Secret};
+use postroom_files::Sha256;
+use postroom_read::Share;
 use postroom_state::Error;
-use serde::{Deserialize, Serialize};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Service;
 use super::consent::Leave;
 use super::front::Failure;
+use super::guest::Login;
 use crate::connector::Facilities;
-use crate::settings::{AccountSettings, Route};
+use crate::settings::AccountSettings;
 use crate::{Account, Connector};
 
 /// The users who have been active lately, by id.
@@ -47,15 +44,52 @@ pub(super) struct User {
     accounts: Vec<Arc<Account>>,
     /// One for each consent, by its id.
     connectors: Mutex<BTreeMap<String, Arc<Connector>>>,
-    places: Semaphore,
-    queue: Semaphore,
+    calls: Places,
+    transfers: Places,
 }
 
 impl User {
-    /// Waits for one of the user's few places, so that nobody can fill the whole service.
-    pub(super) async fn turn(&self) -> Result<SemaphorePermit<'_>, Failure> {
-        let _queued = self.queue.try_acquire().map_err(|_| Failure::TooMany)?;
-        self.places.acquire().await.map_err(|_| Failure::TooMany)
+    /// Waits until one more call of theirs may run.
+    pub(super) async fn call_turn(self: &Arc<Self>) -> Result<Turn, Failure> {
+        Ok(Turn { _place: self.calls.take().await?, _user: self.clone() })
+    }
+
+    /// The same for an upload or download, which a call may be waiting for.
+    pub(super) async fn transfer_turn(self: &Arc<Self>) -> Result<Turn, Failure> {
+        Ok(Turn { _place: self.transfers.take().await?, _user: self.clone() })
+    }
+}
+
+/// A user has few, so that nobody can fill the whole service.
+struct Places {
+    running: Arc<Semaphore>,
+    waiting: Semaphore,
+}
+
+impl Places {
+    fn new(running: usize, waiting: usize) -> Self {
+        Self { running: Arc::new(Semaphore::new(running)), waiting: Semaphore::new(waiting) }
+    }
+
+    async fn take(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        let _queued = self.waiting.try_acquire().map_err(|_| Failure::TooMany)?;
+        self.running.clone().acquire_owned().await.map_err(|_| Failure::TooMany)
+    }
+}
+
+/// One of a user's places. While it is held, they are not idle.
+pub(super) struct Turn {
+    _place: OwnedSemaphorePermit,
+    _user: Arc<User>,
+}
+
+impl Turn {
+    /// Runs `work` to its end. Work goes on when its caller hangs up, so that must free no place.
+    pub(super) async fn spend_on<T: Send + 'static>(
+        self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<(T, Self), Failure> {
+        tokio::spawn(async move { (work.await, self) }).await.map_err(|_| Failure::BrokenOff)
     }
 }
 
@@ -85,16 +119,19 @@ impl Service {
             users.remove(id);
             return Ok(None);
         }
+        let readers = Share::default();
+        let account = |settings| {
+            let mut account = Account::new(settings, &self.facilities.tls);
+            account.readers = Some(readers.clone());
+            Arc::new(account)
+        };
         let user = Arc::new(User {
             id: id.to_owned(),
             sealed,
-            accounts: settings
-                .into_iter()
-                .map(|account| Arc::new(Account::new(account, &self.facilities.tls)))
-                .collect(),
+            accounts: settings.into_iter().map(account).collect(),
             connectors: Mutex::default(),
-            places: Semaphore::new(CALLS_AT_ONCE),
-            queue: Semaphore::new(CALLS_WAITING),
+            calls: Places::new(AT_ONCE, WAITING),
+            transfers: Places::new(AT_ONCE, WAITING),
         });
         users.insert(id.to_owned(), (user.clone(), Instant::now()));
         Ok(Some(user))
@@ -124,74 +161,27 @@ pub(super) fn user_id(account: &AccountSettings) -> String {
     Sha256::of(identity.to_string()).to_string().chars().take(32).collect()
 }
 
-/// A mailbox as a guest has described it. It has no `Debug`, so that it cannot reach a log.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Login {
-    pub(super) address: String,
-    pub(super) password: String,
-    pub(super) name: String,
-    pub(super) user: String,
-    pub(super) imap: String,
-    pub(super) smtp: String,
-}
-
-impl Login {
-    /// Its routes are servers, never local folders, and are public unless `exempt` lists them.
-    pub(super) fn account(&self, exempt: &[String]) -> Option<AccountSettings> {
-        let smtp = if self.smtp.is_empty() { None } else { Some(Endpoint::smtp(&self.smtp)?) };
-        let secret = GuestSecret { password: self.password.clone(), exempt: exempt.to_vec() };
-        Some(AccountSettings {
-            address: Address::new(&self.name, &self.address).ok()?,
-            aliases: Vec::new(),
-            signature: None,
-            user: Some(self.user.clone()).filter(|user| !user.is_empty()),
-            secret: Secret::Kept(Arc::new(secret)),
-            imap: Route::Server(Endpoint::imap(&self.imap)?),
-            smtp: smtp.map(Route::Server),
-            dav: Default::default(),
-        })
-    }
-}
-
-struct GuestSecret {
-    password: String,
-    exempt: Vec<String>,
-}
-
-#[async_trait]
-impl Keeper for GuestSecret {
-    async fn proof_for(&self, _: &str) -> postroom_mail::Result<Proof> {
-        Ok(Proof::Password(self.password.clone()))
-    }
-
-    fn admits(&self, server: &str, address: IpAddr) -> bool {
-        is_public_address(address)
-            || self.exempt.iter().any(|exempt| exempt.eq_ignore_ascii_case(server))
-    }
-}
-
 /// No critical section here can leave its map half changed.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
-const CALLS_AT_ONCE: usize = 6;
-const CALLS_WAITING: usize = 64;
+const AT_ONCE: usize = 6;
+const WAITING: usize = 64;
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn user(places: usize, queue: usize) -> Arc<User> {
-        let (places, queue) = (Semaphore::new(places), Semaphore::new(queue));
         Arc::new(User {
             id: String::new(),
             sealed: None,
             accounts: Vec::new(),
             connectors: Mutex::default(),
-            places,
-            queue,
+            calls: Places::new(places, queue),
+            transfers: Places::new(places, queue),
         })
     }
 
@@ -211,10 +201,11 @@ mod tests {
     #[tokio::test]
     async fn calls_past_a_users_places_wait_and_those_past_the_queue_are_refused() {
         let user = user(1, 1);
-        let running = user.turn().await.unwrap();
-        let mut waiting = Box::pin(user.turn());
+        let running = user.call_turn().await.unwrap();
+        let mut waiting = Box::pin(user.call_turn());
         assert!(futures_util::poll!(&mut waiting).is_pending());
-        assert!(matches!(user.turn().await, Err(Failure::TooMany)));
+        assert!(matches!(user.call_turn().await, Err(Failure::TooMany)));
+        assert!(user.transfer_turn().await.is_ok());
         drop(running);
         assert!(waiting.await.is_ok());
     }

@@ -46,6 +46,12 @@ impl SendTo {
             && self.outer.iter().all(|outer| outer.allows_host(host))
     }
 
+    /// Whether it allows everyone who is on the list `other`.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.addresses.iter().all(|address| self.allows(address))
+            && other.domains.iter().all(|domain| self.domains.contains(domain))
+    }
+
     /// Those whom both lists allow.
     pub(crate) fn within(self, outer: Self) -> Self {
         Self { outer: Some(Box::new(outer)), ..self }

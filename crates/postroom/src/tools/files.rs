@@ -13,6 +13,7 @@ use super::chat_files::{self, ChatFile};
 use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::connector::{Connector, LARGEST_DOWNLOAD, Offer, Referenced};
+use crate::hosted::files_extension::Download;
 
 /// Gets files from the person's computer or your sandbox: gives an uploadId for attachments, a page and a curl command.
 #[derive(Deserialize, JsonSchema)]
@@ -86,7 +87,7 @@ impl Tool for CreateDownloadLink {
 impl CreateDownloadLink {
     pub(super) async fn create(self, connector: &Connector) -> Result<Reply, Refusal> {
         let (files, mut failures) = look_up(connector, &self.refs).await?;
-        let (mut lines, mut last) = (String::new(), None);
+        let (mut lines, mut downloads, mut last) = (String::new(), Vec::new(), None);
         let mut files = files.into_iter();
         while tokens::estimate(&lines) + tokens::estimate(&failures) < ROOM
             && let Some((_, file)) = files.next()
@@ -99,6 +100,11 @@ impl CreateDownloadLink {
                 .create_download(connector.state.owner(), offer.handle.as_str(), &offer.file.name())
                 .await?;
             lines += &format!("{link}\n");
+            downloads.push(Download {
+                file: offer.handle,
+                url: link.url.clone(),
+                expires: link.expires,
+            });
             last = Some(link);
         }
         if let Some((handle, _)) = files.next() {
@@ -107,7 +113,7 @@ impl CreateDownloadLink {
         let Some(last) = last else { return Err(Refusal::new(failures.trim_end())) };
         // Each address ends with its file's name, which a stranger chose.
         let text = format!("{}\n{failures}{}", last.conditions(), fence(&lines));
-        Ok(Reply { link: Some(Link::Download(last.expires)), ..text.into() })
+        Ok(Reply { link: Some(Link::Download(last.expires)), downloads, ..text.into() })
     }
 }
 

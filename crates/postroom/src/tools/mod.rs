@@ -30,6 +30,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::connector::{Account, Connector};
+use crate::hosted::files_extension::Download;
 use crate::settings::Access;
 use crate::{Refusal, sending};
 
@@ -107,6 +108,7 @@ pub struct Reply {
     /// What it looks at.
     pub images: Vec<postroom_read::Image>,
     pub(crate) link: Option<files::Link>,
+    pub(crate) downloads: Vec<Download>,
 }
 
 impl From<String> for Reply {
