@@ -3,7 +3,8 @@
 import random
 import threading
 import traceback
-from collections import deque
+import zlib
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -76,7 +77,7 @@ class Campaign:
         self._turns = threading.Semaphore(MOST_WORKING)
 
     def cases(self) -> list[Case]:
-        """Every fault at every step that a rehearsal shows, in the order of their seeds."""
+        """Every fault at every step that a rehearsal shows."""
         cases: list[Case] = []
         for rehearsal in self.run(Case(name, setup) for setup in SETUPS for name in SETUPS[setup]):
             if rehearsal.error:
@@ -84,10 +85,9 @@ class Campaign:
             # The set-ups differ only in IMAP.
             is_first = rehearsal.case.setup == "dovecot"
             steps = (step for step in rehearsal.steps if is_first or step.protocol != "SMTP")
-            for fault in (fault for step in sorted(steps, key=str) for fault in _faults_at(step)):
-                seed = len(cases) + 1
-                seeded = replace(fault, share=random.Random(f"share {seed}").random())
-                cases.append(replace(rehearsal.case, fault=seeded, seed=seed))
+            faults = Counter(f for step in sorted(steps, key=str) for f in _faults_at(step))
+            for fault, times in faults.items():
+                cases += [_seeded(replace(rehearsal.case, fault=fault), n) for n in range(times)]
         return cases
 
     def run(self, cases: Iterable[Case]) -> Iterator[Run]:
@@ -135,6 +135,14 @@ class Campaign:
             desk.stop()
             story = Story(job.goal, start, attempts, desk.witness.look())
             return Run(case, story, desk.proxy.has_struck, steps)
+
+
+def _seeded(case: Case, variant: int) -> Case:
+    """The seed comes from what the case is, so it stays the same when other steps come or go."""
+    assert case.fault
+    seed = zlib.crc32(f"{case} {variant}".encode())
+    share = random.Random(f"share {seed}").random()
+    return replace(case, fault=replace(case.fault, share=share), seed=seed)
 
 
 def _is_worth_repeating(attempts: Sequence[Attempt]) -> bool:
