@@ -211,11 +211,13 @@ fn is_calendar(calendar: &ICalendar) -> bool {
 }
 
 fn read_zones(calendar: &ICalendar) -> BTreeMap<String, Zone> {
+    let mut years_left = MOST_YEARS;
     let zones = calendar.timezones().take(MOST_ZONES).filter_map(|definition| {
         let id = text(definition, &Property::Tzid)?;
         // The tz database is more often right than a definition, which stops at today's rules.
         let known = definition.timezone().and_then(|(_, tz)| known_zone(id, tz));
-        Some((id.to_owned(), known.or_else(|| defined_zone(id, calendar, definition))?))
+        let zone = known.or_else(|| defined_zone(id, calendar, definition, &mut years_left));
+        Some((id.to_owned(), zone?))
     });
     zones.collect()
 }
@@ -225,7 +227,12 @@ fn known_zone(id: &str, tz: Tz) -> Option<Zone> {
 }
 
 /// A zone with a name of its own, such as Outlook's "Customized Time Zone" (RFC 5545 §3.6.5).
-fn defined_zone(id: &str, calendar: &ICalendar, definition: &Component) -> Option<Zone> {
+fn defined_zone(
+    id: &str,
+    calendar: &ICalendar,
+    definition: &Component,
+    years_left: &mut usize,
+) -> Option<Zone> {
     let horizon = (Utc::now() + TimeDelta::days(50 * 365)).naive_utc();
     let mut changes: Vec<(DateTime<Utc>, TimeDelta)> = Vec::new();
     for index in definition.component_ids.iter().take(MOST_OBSERVANCES) {
@@ -245,7 +252,7 @@ fn defined_zone(id: &str, calendar: &ICalendar, definition: &Component) -> Optio
         let times: Vec<_> = times.filter_map(|at| Time::read(at, &Zone::UTC, &Zone::UTC)).collect();
         let mut onsets: Vec<_> = times.iter().map(|time| time.local).collect();
         if let Some(rule) = observance.property(&Property::Rrule) {
-            onsets.extend(Rule::read(rule).ok()?.expand(times.first()?, horizon).ok()?);
+            onsets.extend(Rule::read(rule).ok()?.onsets(times.first()?, horizon, years_left)?);
         }
         changes.extend(onsets.into_iter().map(|onset| ((onset - before).and_utc(), after)));
         if changes.len() > MOST_CHANGES {
@@ -259,3 +266,5 @@ const ROOT: u32 = 0;
 const MOST_ZONES: usize = 16;
 const MOST_OBSERVANCES: usize = 100;
 const MOST_CHANGES: usize = 5000;
+/// For the rules of all zones together. Outlook starts each of a zone's two in 1601.
+const MOST_YEARS: usize = 20_000;

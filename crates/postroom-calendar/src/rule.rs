@@ -8,7 +8,7 @@ use calcard::icalendar::{
     ICalendar, ICalendarComponent, ICalendarComponentType, ICalendarEntry, ICalendarFrequency,
     ICalendarProperty, ICalendarRecurrenceRule, ICalendarValue,
 };
-use chrono::{NaiveDateTime, TimeDelta};
+use chrono::{Datelike, NaiveDateTime, TimeDelta};
 
 use crate::document::parse_line;
 use crate::zone::ZoneId;
@@ -99,6 +99,28 @@ impl Rule {
         }
     }
 
+    /// When a zone's clocks change. The years that are searched are taken from `years_left`,
+    /// since a stranger's invitation can hold a thousand rules.
+    pub(crate) fn onsets(
+        &self,
+        start: &Time,
+        last: NaiveDateTime,
+        years_left: &mut usize,
+    ) -> Option<Vec<NaiveDateTime>> {
+        let last = self.end(start).map_or(last, |end| end.min(last));
+        let Ok(years) = usize::try_from(last.year() - start.local.year()) else {
+            return Some(Vec::new());
+        };
+        let is_yearly = self.0.freq == ICalendarFrequency::Yearly && self.0.byhour.len() <= 1;
+        *years_left = years_left.checked_sub(years + LONGEST_GAP_YEARS).filter(|_| is_yearly)?;
+        let onsets = self.expand(start, last).ok()?;
+        if onsets.is_empty() {
+            // calcard compares UNTIL only with days that match, and may have searched to its end.
+            *years_left = years_left.saturating_sub(LAST_WRITABLE.year().unsigned_abs() as usize);
+        }
+        Some(onsets)
+    }
+
     /// The last wall-clock time that UNTIL allows.
     fn end(&self, start: &Time) -> Option<NaiveDateTime> {
         let end = Time::read(self.0.until.as_ref()?, &start.zone, &start.zone)?;
@@ -117,6 +139,8 @@ impl fmt::Display for Rule {
 }
 
 const MOST: usize = 100_000;
+/// Between two 29ths of February on the same day of the week.
+const LONGEST_GAP_YEARS: usize = 40;
 const LAST_WRITABLE: NaiveDateTime = match chrono::NaiveDate::from_ymd_opt(9999, 12, 31) {
     Some(date) => date.and_time(chrono::NaiveTime::MIN),
     None => NaiveDateTime::MAX,

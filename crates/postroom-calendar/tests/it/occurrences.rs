@@ -112,3 +112,16 @@ fn damaged_text_never_panics() {
     }
     assert!(readable > 100);
 }
+
+#[test]
+fn a_zone_whose_rules_would_take_long_to_search_is_not_used() {
+    for (rule, count) in [("YEARLY;BYMONTH=2;BYMONTHDAY=30", 100), ("DAILY;BYYEARDAY=1", 1)] {
+        let observance = format!(
+            "BEGIN:STANDARD|DTSTART:16010101T020000|TZOFFSETFROM:+0900|TZOFFSETTO:+0900|\
+             RRULE:FREQ={rule}|END:STANDARD|"
+        );
+        let zone = format!("BEGIN:VTIMEZONE|TZID:Own|{}END:VTIMEZONE", observance.repeat(count));
+        let lunch = event("DTSTART;TZID=Own:20270308T120000");
+        assert_eq!(starts(&document(&format!("{zone}|{lunch}"))), ["2027-03-08T11:00Z"], "{rule}");
+    }
+}
