@@ -17,18 +17,18 @@ pub(crate) fn reveal(text: &str) -> Revealed<'_> {
     }
     let mut visible = String::with_capacity(text.len());
     let mut smuggled = Vec::new();
-    let mut previous = ' ';
+    let (mut previous, mut after_selector) = (' ', false);
     let mut letters = text.chars();
     loop {
         let (plain, rest) = split_plain(letters.as_str());
         visible.push_str(plain);
         previous = plain.chars().next_back().unwrap_or(previous);
+        after_selector &= plain.is_empty();
         letters = rest.chars();
         let Some(letter) = letters.next() else { break };
-        let next = letters.clone().next();
         match class(letter) {
             Class::Visible => visible.push(letter),
-            Class::Break if letter == '\r' && next == Some('\n') => {}
+            Class::Break if letter == '\r' && letters.as_str().starts_with('\n') => {}
             Class::Break => visible.push('\n'),
             // Joiners shape Persian, Indic and emoji sequences; after anything else they are padding.
             Class::Joiner
@@ -42,8 +42,12 @@ pub(crate) fn reveal(text: &str) -> Revealed<'_> {
             Class::Joiner | Class::Blank => {}
             Class::Tag(byte) => smuggled.push(byte),
             Class::Selector(byte) => {
-                let is_selector = |letter| matches!(class(letter), Class::Selector(_));
-                if is_selector(previous) || next.is_some_and(is_selector) {
+                // What is dropped between two selectors does not part them, and only ideographs
+                // take those past the first sixteen.
+                let next = letters.clone().map(class).find(|class| !class.is_padding());
+                let is_stray =
+                    byte >= 16 && visible.chars().next_back().is_none_or(|last| last.is_ascii());
+                if after_selector || is_stray || matches!(next, Some(Class::Selector(_))) {
                     smuggled.push(byte);
                 } else {
                     visible.push(letter);
@@ -55,6 +59,9 @@ pub(crate) fn reveal(text: &str) -> Revealed<'_> {
         {
             visible.push_str(tags);
             letters.nth(5);
+        }
+        if !class(letter).is_padding() {
+            after_selector = matches!(class(letter), Class::Selector(_));
         }
         previous = letter;
     }
@@ -109,6 +116,12 @@ enum Class {
     Tag(u8),
     /// A variation selector. There are 256, so a run of them can spell any bytes.
     Selector(u8),
+}
+
+impl Class {
+    fn is_padding(&self) -> bool {
+        matches!(self, Self::Blank | Self::Joiner | Self::Tag(_))
+    }
 }
 
 fn class(letter: char) -> Class {

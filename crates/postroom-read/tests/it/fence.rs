@@ -45,3 +45,9 @@ fn a_listed_string_is_one_short_visible_line() {
     assert_eq!(one_line(" a\r\nb\u{2028}c\u{202e}\u{1b}\u{e0041} ", 5), "a b c");
     assert_eq!(one_line("äöüäöü", 4), "äöü…");
 }
+
+#[test]
+fn selectors_carry_nothing_in_when_they_are_spread_out() {
+    assert_eq!(one_line("é\u{fe01}\u{200b}\u{fe02}\u{200d}\u{fe03}", 9), "é");
+    assert_eq!(one_line("a\u{e0158}b\u{e0159} 葛\u{e0100}", 9), "ab 葛\u{e0100}");
+}
