@@ -3,7 +3,7 @@
 use chrono::{DateTime, NaiveDate, Utc};
 use mail_parser::{HeaderValue, MessageParser};
 
-use super::decode_words;
+use super::parameters::{decode_words, in_utf8};
 use crate::Contact;
 
 /// A message's headers. Whatever is missing or malformed is empty.
@@ -48,6 +48,7 @@ impl Headers {
 
     /// Reads a header block.
     pub fn parse(block: &[u8]) -> Self {
+        let block = &*in_utf8(block);
         let Some(parsed) = MessageParser::default().parse_headers(block) else {
             return Self::default();
         };
@@ -109,3 +110,19 @@ fn ids(value: &HeaderValue<'_>) -> Vec<String> {
 
 const OPTIONS: &[&str] =
     &["X-Priority", "Importance", "Sensitivity", "Disposition-Notification-To"];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn raw_latin_1_is_read_beside_utf_8_and_encoded_words() {
+        let headers = Headers::parse(
+            b"From: J\xf6rg <j@example.test>\r\nTo: Zo\xc3\xab <z@example.test>\r\n\
+              Subject: Gr\xfc\xdfe, 5 \x80 =?utf-8?Q?=E2=9C=93?=\r\n\r\n",
+        );
+        assert_eq!([&headers.from[0].name, &headers.to[0].name], ["Jörg", "Zoë"]);
+        assert_eq!(headers.subject, "Grüße, 5 € ✓");
+        assert_eq!(decode_words(b"caf\xe9.pdf"), "café.pdf");
+    }
+}

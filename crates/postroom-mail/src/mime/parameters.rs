@@ -3,6 +3,7 @@
 //! mail-parser 0.11 garbles a character that is split between two sections of a parameter, and
 //! cuts `O'Brien` at the apostrophe. IMAP also hands over parameters already split into pairs.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use mail_parser::decoders::charsets::map::charset_decoder;
@@ -94,7 +95,19 @@ pub(crate) fn decode_words(value: &[u8]) -> String {
     let convert = |charset: &[u8], bytes: &[u8], text: &mut String| {
         text.push_str(&decode_charset(charset, bytes));
     };
-    encodify::rfc2047::decode_text(value, convert).into_owned()
+    encodify::rfc2047::decode_text(&in_utf8(value), convert).into_owned()
+}
+
+/// Raw header bytes are UTF-8 (RFC 6532), and those that cannot be are an old program's Latin-1.
+/// mail-parser and encodify would put replacement characters in their place.
+pub(super) fn in_utf8(header: &[u8]) -> Cow<'_, [u8]> {
+    if str::from_utf8(header).is_ok() {
+        return header.into();
+    }
+    let mend = |chunk: std::str::Utf8Chunk<'_>| {
+        chunk.valid().to_owned() + &decode_charset(b"windows-1252", chunk.invalid())
+    };
+    header.utf8_chunks().map(mend).collect::<String>().into_bytes().into()
 }
 
 pub(super) fn decode_charset(label: &[u8], bytes: &[u8]) -> String {

@@ -8,7 +8,7 @@ use mail_parser::mailbox::mbox::{self, MessageIterator};
 use mail_parser::{Address, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 
 use super::{heading, named_after, person};
-use crate::format::{Input, Output};
+use crate::format::{Input, Output, detect};
 use crate::{Error, Unit, text};
 
 pub(super) fn read(input: &Input<'_>, out: &Output<'_>) -> Result<(), Error> {
@@ -48,16 +48,7 @@ pub(super) fn is_mail(bytes: &[u8], is_named_so: bool) -> bool {
 pub(super) fn show(bytes: &[u8], out: &Output<'_>) -> Result<(), Error> {
     let message = MessageParser::default().parse(bytes);
     let message = message.ok_or_else(|| Error::damaged("it has no mail headers"))?;
-    let fields = [
-        ("From", people(message.from())),
-        ("Reply-To", people(message.reply_to().filter(|to| Some(*to) != message.from()))),
-        ("To", people(message.to())),
-        ("Cc", people(message.cc())),
-        ("Bcc", people(message.bcc())),
-        ("Date", message.date().map(mail_parser::DateTime::to_rfc3339).unwrap_or_default()),
-        ("Subject", message.subject().unwrap_or_default().to_owned()),
-    ];
-    heading(fields, out);
+    show_headers(bytes.get(..message.root_part().offset_body as usize).unwrap_or(bytes), out);
 
     // The HTML form is what people see.
     for (id, part) in (0..).zip(&message.parts) {
@@ -75,6 +66,22 @@ pub(super) fn show(bytes: &[u8], out: &Output<'_>) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// mail-parser reads raw header bytes as UTF-8, and old programs wrote them in their own charset.
+fn show_headers(block: &[u8], out: &Output<'_>) {
+    let block = detect(block).decode(block).0;
+    let Some(message) = MessageParser::default().parse_headers(block.as_bytes()) else { return };
+    let fields = [
+        ("From", people(message.from())),
+        ("Reply-To", people(message.reply_to().filter(|to| Some(*to) != message.from()))),
+        ("To", people(message.to())),
+        ("Cc", people(message.cc())),
+        ("Bcc", people(message.bcc())),
+        ("Date", message.date().map(mail_parser::DateTime::to_rfc3339).unwrap_or_default()),
+        ("Subject", message.subject().unwrap_or_default().to_owned()),
+    ];
+    heading(fields, out);
 }
 
 fn attach(part: &MessagePart<'_>, raw: &[u8], out: &Output<'_>) {

@@ -93,3 +93,10 @@ fn damaged_containers_and_cards_never_panic() {
         assert!(document.error.is_some() || !document.format.is_empty());
     }
 }
+
+#[test]
+fn raw_headers_of_a_mail_file_are_read_in_their_own_charset() {
+    let heading = "From: Jörg Müller <j@example.test>\nSubject: Grüße aus Köln\n\n";
+    let mail = format!("{heading}Hi");
+    assert_eq!(read(WINDOWS_1252.encode(&mail).0, "a.eml").text(), mail + "\n");
+}
