@@ -17,7 +17,7 @@ pub(super) fn address(text: &str) -> Option<(u32, u16)> {
 /// The formula as it reads when copied this many rows down and columns to the right.
 pub(super) fn shifted(formula: &str, rows: i32, columns: i32) -> String {
     let shift = |mut own: ParsedReference| {
-        own.row += if own.absolute_row { 0 } else { rows };
+        own.row = own.row.saturating_add(if own.absolute_row { 0 } else { rows });
         own.column += if own.absolute_column { 0 } else { columns };
         own
     };

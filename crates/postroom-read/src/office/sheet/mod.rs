@@ -61,7 +61,7 @@ impl Workbook {
         for (number, sheet) in (1..).zip(take(&mut self.sheets)) {
             out.title(number, sheet.name.as_str());
             if sheet.error.is_some() {
-                let last = sheet.rows.last_key_value().map_or(0, |(row, _)| row + 1);
+                let last = sheet.rows.last_key_value().map_or(0, |(row, _)| row.saturating_add(1));
                 out.note(cut_short(number, last));
             }
             self.show_sheet(sheet, number, input, out)?;
@@ -108,7 +108,7 @@ impl Workbook {
             if text.len() > CHUNK_BYTES {
                 out.text(number, take(&mut text));
                 if input.out_of_time() {
-                    out.note(cut_short(number, index + 1));
+                    out.note(cut_short(number, index.saturating_add(1)));
                     return Err(Error::OutOfTime);
                 }
             }

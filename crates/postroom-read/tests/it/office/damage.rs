@@ -50,6 +50,15 @@ fn a_broken_sheet_costs_only_its_own_rest() {
 }
 
 #[test]
+fn the_largest_row_numbers_overflow_nothing() {
+    let sheet = r#"<row><c><f si="0">A2</f><v>1</v></c></row><row r="2147483648"><c><f si="0"/></c></row>
+        <row r="4294967295"/><row><c><v>2</v></c></row><row><c></row>"#;
+    let document =
+        read_here(&xlsx(&[("Far", sheet)], "").bytes(), "attachment", &Options::default());
+    assert!(document.text().ends_with("\n2\n"));
+}
+
+#[test]
 fn random_damage_gives_text_or_an_error_and_never_a_panic() {
     let mut random = fastrand::Rng::with_seed(4);
     let mut damage = |bytes: &mut Vec<u8>| {
