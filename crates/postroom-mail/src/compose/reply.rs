@@ -1,5 +1,7 @@
 //! Who gets a reply, and how it joins its thread (RFC 5322 §3.6.2, §3.6.4).
 
+use std::collections::HashSet;
+
 use super::Letter;
 use crate::mime::Headers;
 use crate::{Address, AddressError, Contact};
@@ -25,9 +27,10 @@ impl Letter {
         let to = first_choices.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
         self.to = to.iter().map(Address::try_from).collect::<Result<_, _>>()?;
 
+        let mut seen: HashSet<_> = self.to.iter().chain(&self.cc).map(Address::key).collect();
         for contact in others(&parent.to).iter().chain(&others(&parent.cc)).filter(|_| to_all) {
             let address = Address::try_from(contact)?;
-            if !self.to.contains(&address) && !self.cc.contains(&address) {
+            if seen.insert(address.key()) {
                 self.cc.push(address);
             }
         }

@@ -1,5 +1,7 @@
 //! Which parts of a message are its body, and which are its files.
 
+use std::collections::HashSet;
+
 use super::Part;
 
 /// A message's parts, sorted by what a reader does with them.
@@ -49,7 +51,8 @@ impl Layout {
 
     /// The parts of both forms of the body, each once, and the calendar part.
     pub(crate) fn texts(&self) -> impl Iterator<Item = &Part> {
-        let plain = self.plain.iter().filter(|part| !self.rich.contains(part));
+        let rich: HashSet<_> = self.rich.iter().map(|part| &part.section).collect();
+        let plain = self.plain.iter().filter(move |part| !rich.contains(&part.section));
         self.rich.iter().chain(plain).chain(self.calendar())
     }
 }

@@ -105,7 +105,7 @@ impl Part {
 }
 
 /// Which bytes of a message.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Section {
     /// All of it.
     #[default]

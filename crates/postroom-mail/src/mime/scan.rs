@@ -9,10 +9,13 @@ use mail_parser::MessageParser;
 
 use super::{Encoding, Headers, Parameters, Part, Section};
 
-/// The tree of parts of `message`, each with its byte range.
+/// The tree of parts of `message`, each with its byte range. With too many parts it is one
+/// file, so that none goes missing.
 pub(crate) fn scan(message: impl BufRead) -> io::Result<Part> {
-    let mut scanner = Scanner { message, offset: 0, line: Vec::new(), boundaries: Vec::new() };
-    scanner.part("text/plain").map(|(part, _)| part)
+    let mut scanner =
+        Scanner { message, offset: 0, line: Vec::new(), boundaries: Vec::new(), parts: 0 };
+    let (root, _) = scanner.part("text/plain")?;
+    Ok(if scanner.parts > MOST_PARTS { Part::whole_message("", scanner.offset) } else { root })
 }
 
 /// The lines up to and including the first empty one.
@@ -33,6 +36,8 @@ struct Scanner<R> {
     line: Vec<u8>,
     /// Those of the enclosing multiparts, outermost first.
     boundaries: Vec<Vec<u8>>,
+    /// How many have begun, at all depths.
+    parts: usize,
 }
 
 /// Where a stretch of content ended, and at what.
@@ -44,6 +49,7 @@ struct Stop {
 
 impl<R: BufRead> Scanner<R> {
     fn part(&mut self, default_type: &str) -> io::Result<(Part, Stop)> {
+        self.parts += 1;
         let mut block = Vec::new();
         let cut_short = self.advance(Some(&mut block))?;
         let (mut part, boundary) = describe(&block, default_type);
@@ -75,7 +81,7 @@ impl<R: BufRead> Scanner<R> {
         let digest = parent.media_type == "multipart/digest";
         self.boundaries.push(boundary);
         let mut stop = self.content()?;
-        while stop.boundary == Some((depth, false)) && parent.children.len() < MOST_CHILDREN {
+        while stop.boundary == Some((depth, false)) && self.parts <= MOST_PARTS {
             let child;
             (child, stop) = self.part(if digest { "message/rfc822" } else { "text/plain" })?;
             parent.children.push(child);
@@ -97,6 +103,8 @@ impl<R: BufRead> Scanner<R> {
         // The line end before a boundary belongs to the boundary (RFC 2046 §5.1.1).
         let (mut end, mut at_line_start) = (self.offset, true);
         loop {
+            // A very long line comes in pieces, and one may end between CR and LF.
+            let after_cr = !at_line_start && self.line.ends_with(b"\r");
             self.line.clear();
             let length =
                 self.message.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line)?;
@@ -110,6 +118,7 @@ impl<R: BufRead> Scanner<R> {
 
             let line_end = match self.line.as_slice() {
                 [.., b'\r', b'\n'] => 2,
+                [b'\n'] if after_cr => 2,
                 [.., b'\n'] => 1,
                 _ => 0,
             };
@@ -157,7 +166,7 @@ fn describe(block: &[u8], default_type: &str) -> (Part, Option<Vec<u8>>) {
 }
 
 const DEEPEST: usize = 100;
-const MOST_CHILDREN: usize = 10_000;
+const MOST_PARTS: usize = 10_000;
 const LONGEST_LINE: u64 = 1 << 20;
 const LARGEST_HEADER_BLOCK: usize = 1 << 20;
 
@@ -188,6 +197,25 @@ mod tests {
     #[test]
     fn a_multipart_without_parts_is_read_as_text() {
         assert_eq!(contents("Content-Type: multipart/mixed; boundary=b\n\nhello\n"), ["hello\n"]);
+    }
+
+    #[test]
+    fn a_line_end_across_two_pieces_belongs_to_the_boundary() {
+        let line = "x".repeat(LONGEST_LINE as usize - 1);
+        let head = "Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\n";
+        assert!(contents(&format!("{head}{line}\r\n--b--")) == [line]);
+    }
+
+    #[test]
+    fn a_message_with_too_many_parts_at_any_depth_is_one_whole_file() {
+        let multipart = |mark: &str, part: &str, count| {
+            let parts = format!("--{mark}\n{part}\n").repeat(count);
+            format!("Content-Type: multipart/mixed; boundary={mark}\n\n{parts}")
+        };
+        for message in [multipart("a", "", 10_000), multipart("a", &multipart("b", "", 100), 100)] {
+            let whole = Part::whole_message("", message.len() as u64);
+            assert_eq!(scan(message.as_bytes()).unwrap(), whole);
+        }
     }
 
     #[test]
