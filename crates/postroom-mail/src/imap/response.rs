@@ -10,6 +10,7 @@ use crate::Result;
 use crate::mailbox::Blob;
 use crate::net::Wire;
 
+#[derive(Debug)]
 pub(super) enum Response {
     /// The server waits for more of a command.
     Continue,
@@ -19,6 +20,7 @@ pub(super) enum Response {
 }
 
 /// An untagged response.
+#[derive(Debug)]
 pub(super) enum Data {
     Status(Status),
     Exists(u32),
@@ -57,9 +59,12 @@ impl Response {
         if let Some(response) = Self::of_status_line(&line) {
             return Ok(response);
         }
+        let (mut held, mut spooled) = (0_usize, 0_usize);
         while let Some((start, length)) = announced_literal(&line) {
-            if length > LARGEST_LITERAL {
-                return Err(wire.garbled("a literal of impossible size"));
+            let total = if length <= LARGEST_IN_MEMORY { &mut held } else { &mut spooled };
+            *total = total.saturating_add(length.max(size_of::<Value>()));
+            if held > LONGEST_LINE || spooled > MOST_SPOOLED {
+                return Err(wire.garbled("literals of impossible size"));
             }
             literals.push_back(read_literal(wire, length).await?);
             line.truncate(start);
@@ -264,7 +269,9 @@ impl Tokens<'_> {
     /// `BODY[HEADER.FIELDS (A B)]<0>` is one atom, spaces and all.
     fn atom(&mut self) -> Value {
         let section = self.rest.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"BODY["));
-        let skip = if section { memchr::memchr(b']', self.rest).unwrap_or(0) } else { 0 };
+        // One that is never closed ends with the line, or each would search all that follows it.
+        let end_of_section = || memchr::memchr(b']', self.rest).unwrap_or(self.rest.len());
+        let skip = if section { end_of_section() } else { 0 };
         let end = self.rest.iter().skip(skip).position(|byte| b" ()\"\n".contains(byte));
         let atom;
         (atom, self.rest) = self.rest.split_at(end.map_or(self.rest.len(), |end| skip + end));
@@ -275,7 +282,7 @@ impl Tokens<'_> {
 /// Room for a plain SEARCH over several million messages.
 const LONGEST_LINE: usize = 64 << 20;
 const LARGEST_SET: usize = 10_000_000;
-const LARGEST_LITERAL: usize = 1 << 30;
+const MOST_SPOOLED: usize = 1 << 30;
 const LARGEST_IN_MEMORY: usize = 128 * 1024;
 const DEEPEST: usize = 64;
 
@@ -311,6 +318,19 @@ pub(super) mod tests {
     fn nesting_past_the_limit_is_skipped_and_what_follows_is_read() {
         let deep = value(&format!("({}x{} after)", "(".repeat(100_000), ")".repeat(100_000)));
         assert_eq!(deep.list()[1].text(), "after");
+    }
+
+    #[test]
+    fn a_section_that_is_never_closed_is_searched_once() {
+        assert_eq!(value("(BODY[ BODY[ BODY[)").list().len(), 1);
+    }
+
+    #[tokio::test]
+    async fn the_literals_of_one_response_are_bounded_together() {
+        let literal = format!("{{{LARGEST_IN_MEMORY}}}\r\n{}", "x".repeat(LARGEST_IN_MEMORY));
+        let line =
+            format!("* 1 FETCH ({})\r\n", literal.repeat(LONGEST_LINE / LARGEST_IN_MEMORY + 1));
+        assert!(matches!(read(line.into()).await, Err(crate::Error::Garbled { .. })));
     }
 
     #[tokio::test]
