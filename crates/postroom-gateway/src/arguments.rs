@@ -36,11 +36,13 @@ pub(crate) struct Preparation<'a> {
     original: Json,
     /// The uploads that the call holds.
     pub(crate) uploads: Vec<Handle>,
+    /// How many strings of JSON are open.
+    quoting: usize,
 }
 
 impl<'a> Preparation<'a> {
     pub(crate) fn new(grants: &'a Grants, tool: &'a Tool, granting: &'a str, all: &Json) -> Self {
-        Self { grants, tool, granting, original: all.clone(), uploads: Vec::new() }
+        Self { grants, tool, granting, original: all.clone(), uploads: Vec::new(), quoting: 0 }
     }
 
     /// Works on the value at `path`, and says whether it changed. Paths see through strings of JSON.
@@ -74,10 +76,13 @@ impl<'a> Preparation<'a> {
                     let text = text.as_str();
                     if let Some(placed) = self.place(text, &path).await.map_err(about(&path))? {
                         (*value, changed) = (Json::File(Box::new(placed)), true);
-                    } else if let Some(mut inner) = Json::parse(text)
-                        && self.visit(&mut inner, path).await?
-                    {
-                        (*value, changed) = (Json::Nested(Box::new(inner)), true);
+                    } else if let Some(mut inner) = Json::parse_string(text, self.quoting) {
+                        self.quoting += 1;
+                        changed = self.visit(&mut inner, path).await?;
+                        self.quoting -= 1;
+                        if changed {
+                            *value = Json::Nested(Box::new(inner));
+                        }
                     }
                 }
                 _ => {}

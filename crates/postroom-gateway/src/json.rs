@@ -29,6 +29,11 @@ impl Json {
         Self::container(text.trim(), 0)
     }
 
+    /// Reads a string that itself stands inside `quoting` strings of JSON.
+    pub(crate) fn parse_string(text: &str, quoting: usize) -> Option<Self> {
+        (quoting < MAX_QUOTING).then(|| Self::parse(text))?
+    }
+
     fn container(text: &str, depth: usize) -> Option<Self> {
         if text.starts_with('{') {
             let mut reader = serde_json::Deserializer::from_str(text);
@@ -165,3 +170,5 @@ impl<'de> Visitor<'de> for MembersAt {
 
 /// The limit of `serde_json` itself. What lies deeper stays raw.
 const MAX_DEPTH: usize = 128;
+/// Each string around a value doubles its escapes when it is written, and allows as much depth again.
+const MAX_QUOTING: usize = 3;

@@ -28,7 +28,7 @@ pub(crate) async fn keep_files(response: &mut Incoming, host: &dyn Host) {
         result = inner;
     }
 
-    let mut keeper = Keeper { host, parked, kept: BTreeMap::new() };
+    let mut keeper = Keeper { host, parked, kept: BTreeMap::new(), quoting: 0 };
     if let Some(Json::Array(blocks)) = result.get_mut("content") {
         for block in blocks {
             keeper.block(block).await;
@@ -66,6 +66,8 @@ struct Keeper<'a> {
     parked: &'a Parked,
     /// What stands in for each file, by the digest of its base64: a result may hold one twice.
     kept: BTreeMap<Sha256, String>,
+    /// How many strings of JSON are open.
+    quoting: usize,
 }
 
 impl Keeper<'_> {
@@ -125,8 +127,11 @@ impl Keeper<'_> {
         if let Some(note) = self.file(text, label).await {
             return Some(Json::Text(note));
         }
-        if let Some(mut inner) = Json::parse(text) {
-            return self.visit(&mut inner, label).await.then(|| Json::Nested(Box::new(inner)));
+        if let Some(mut inner) = Json::parse_string(text, self.quoting) {
+            self.quoting += 1;
+            let changed = self.visit(&mut inner, label).await;
+            self.quoting -= 1;
+            return changed.then(|| Json::Nested(Box::new(inner)));
         }
         let (mut lines, mut changed) = (Vec::new(), false);
         for line in text.split('\n') {
