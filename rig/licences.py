@@ -42,6 +42,7 @@ def main() -> int:
     """Check the dependencies of every platform."""
     tree = ["cargo", "tree", "--locked", "--workspace", "--all-features", "--target=all"]
     tree += ["--edges=normal,build", "--prefix=none", "--format={p}|{l}|"]
+    tree += ["--exclude=postroom-fuzz"]
     lines = subprocess.run(tree, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
     crates = dict(line.split("|")[:2] for line in lines if line)
     refused = [

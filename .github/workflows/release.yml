@@ -105,7 +105,7 @@ jobs:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
         run: |
           rustup toolchain install 1.95 --profile minimal
-          cargo publish --locked --no-verify --workspace --exclude postroom-testkit
+          cargo publish --locked --no-verify --workspace --exclude postroom-fuzz --exclude postroom-testkit
 
   # A job of its own, so that it can be run again once the wheels are listed.
   registry:

@@ -157,7 +157,7 @@ pub(crate) fn has_run(text: &str, length: usize) -> bool {
 /// Room for a file of 100 MiB that is sent twice.
 pub(crate) const MAX_MESSAGE_BYTES: u64 = 300 << 20;
 pub(crate) const MAX_TEXT_BYTES: usize = 64 << 20;
-const PARK_FROM: usize = 256 << 10;
+pub(crate) const PARK_FROM: usize = 256 << 10;
 /// Enough to tell a file from other text.
 const KEPT_IN_TEXT: usize = 4096;
 /// Each holds a file open.

@@ -14,6 +14,9 @@
 mod arguments;
 mod audit;
 mod catalogue;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gateway;
 mod grants;
 mod host;

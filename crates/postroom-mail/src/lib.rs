@@ -12,6 +12,9 @@ mod address;
 pub mod compose;
 mod error;
 mod folder;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod imap;
 mod mailbox;
 mod maildir;
@@ -29,7 +32,7 @@ pub use imap::Imap;
 pub use mailbox::{Change, Fetched, Flags, Locator, Mailbox, Matches, Newest, Summary, Want};
 pub use maildir::Maildir;
 pub use outbox::{Envelope, Handover, MaildirOutbox, Outbox, Smtp, Verdict};
-pub use query::{Field, Query, Term};
+pub use query::{Field, Query, QueryError, Term, parse_day, parse_end};
 pub use store::{
     Body, Correspondent, Correspondents, Download, Gap, Message, Page, Position, Scope, Store,
     Thread, Total, files_in,

@@ -136,10 +136,14 @@ impl From<AddressError> for Refusal {
 
 impl From<MarkupError> for Refusal {
     fn from(error: MarkupError) -> Self {
-        Self::new(format!(
-            "{error}. To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
-             as its address."
-        ))
+        let route = match error {
+            MarkupError::TooManyElements => "Put the long part in attachments, as `text`",
+            MarkupError::RemoteContent(_) | MarkupError::MissingPicture(_) => {
+                "To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
+                 as its address"
+            }
+        };
+        Self::new(format!("{error}. {route}."))
     }
 }
 
@@ -155,6 +159,7 @@ macro_rules! as_they_are {
 }
 
 as_they_are!(
+    postroom_mail::QueryError,
     postroom_files::PathError,
     postroom_files::TransferError,
     HandleError,

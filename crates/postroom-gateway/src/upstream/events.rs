@@ -7,11 +7,11 @@ use crate::incoming::{Collector, Incoming};
 
 /// One stream of events, through all its reconnections.
 #[derive(Default)]
-pub(super) struct Events {
+pub(crate) struct Events {
     /// Where a new connection can take the stream up.
-    pub(super) last_id: Option<String>,
+    pub(crate) last_id: Option<String>,
     /// How long the server wants a client to wait before that.
-    pub(super) retry: Option<Duration>,
+    pub(crate) retry: Option<Duration>,
     next_id: Option<String>,
     line: Vec<u8>,
     in_data: bool,
@@ -20,7 +20,7 @@ pub(super) struct Events {
 
 impl Events {
     /// Takes the next piece of the stream, and gives the messages that it completes.
-    pub(super) async fn push(&mut self, chunk: &[u8]) -> Vec<Result<Incoming, Fault>> {
+    pub(crate) async fn push(&mut self, chunk: &[u8]) -> Vec<Result<Incoming, Fault>> {
         let mut messages = Vec::new();
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
             if self.in_data {
@@ -40,13 +40,14 @@ impl Events {
     }
 
     /// Forgets an event that was cut off.
-    pub(super) fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         *self = Self { last_id: self.last_id.take(), retry: self.retry, ..Self::default() };
     }
 
     async fn end_line(&mut self) -> Option<Result<Incoming, Fault>> {
         let line = std::mem::take(&mut self.line);
-        if std::mem::take(&mut self.in_data) {
+        // Half of an id would take the stream up at the wrong place.
+        if std::mem::take(&mut self.in_data) || line.len() >= LONGEST_OTHER_LINE {
             return None;
         }
         let line = String::from_utf8_lossy(line.trim_ascii());
@@ -63,3 +64,18 @@ impl Events {
 }
 
 const LONGEST_OTHER_LINE: usize = 4096;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_id_that_is_too_long_is_dropped_whole() {
+        let stream = format!("id: 1\n\nid: {}\n\n", "2".repeat(2 * LONGEST_OTHER_LINE));
+        let mut events = Events::default();
+        for piece in stream.as_bytes().chunks(100) {
+            events.push(piece).await;
+        }
+        assert_eq!(events.last_id.as_deref(), Some("1"));
+    }
+}

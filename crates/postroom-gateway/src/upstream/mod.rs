@@ -1,7 +1,7 @@
 //! The server behind the gateway.
 
 mod connection;
-mod events;
+pub(crate) mod events;
 mod http;
 mod stdio;
 

@@ -24,7 +24,12 @@ impl Text {
         html: Option<&str>,
         inline: &[String],
     ) -> Result<Self, MarkupError> {
-        let (html, sources) = clean(&html.map_or_else(|| render(markdown), str::to_owned));
+        let html = html.map_or_else(|| render(markdown), str::to_owned);
+        let tags = html.split('<').skip(1).filter(|tag| !tag.starts_with('/'));
+        if tags.count() > MOST_ELEMENTS {
+            return Err(MarkupError::TooManyElements);
+        }
+        let (html, sources) = clean(&html);
         for source in &sources {
             match source.strip_prefix("cid:") {
                 Some(id) if inline.iter().any(|known| known == id) => {}
@@ -88,6 +93,9 @@ pub enum MarkupError {
     /// The recipient would see a broken picture.
     #[error("the body shows cid:{0}, and no inline attachment has that filename")]
     MissingPicture(String),
+    /// Cleaning it could take very long.
+    #[error("the body has more than {MOST_ELEMENTS} paragraphs, lines, cells and other elements")]
+    TooManyElements,
 }
 
 /// The Content-ID of the inline file called `name`: the name itself where a header can hold it.
@@ -198,6 +206,8 @@ fn is_inert_style(style: &str) -> bool {
     !style.contains(['\\', '@']) && before_brackets.all(inert)
 }
 
+/// The time that ammonia takes grows with the square of their nesting.
+const MOST_ELEMENTS: usize = 20_000;
 const LAYOUT_ATTRIBUTES: &[&str] = &[
     "align",
     "bgcolor",
@@ -239,6 +249,14 @@ mod tests {
     fn a_signature_line_makes_no_heading() {
         assert_eq!(html("Regards,\n-- \nAnn"), "<p>Regards,<br>\n--</p>\n<p>Ann</p>\n");
         assert_eq!(html("Plan\n----"), "<h2>Plan</h2>\n");
+    }
+
+    #[test]
+    fn endless_nesting_is_refused_before_it_is_cleaned() {
+        let (quotes, blocks) = (">".repeat(30_000), "<div>".repeat(30_000));
+        for (markdown, html) in [(quotes.as_str(), None), ("", Some(blocks.as_str()))] {
+            assert_eq!(Text::authored(markdown, html, &[]), Err(MarkupError::TooManyElements));
+        }
     }
 
     #[test]

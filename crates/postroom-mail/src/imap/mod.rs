@@ -4,6 +4,8 @@ mod changes;
 mod command;
 mod fetch;
 mod folders;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod moves;
 mod response;
 mod search;

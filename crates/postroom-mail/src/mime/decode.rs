@@ -105,7 +105,7 @@ fn unflow(text: &str, flow: Flow) -> String {
     joined
 }
 
-const PIECE: usize = 64 * 1024;
+pub(crate) const PIECE: usize = 64 * 1024;
 
 #[cfg(test)]
 mod tests {

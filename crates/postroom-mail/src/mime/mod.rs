@@ -7,6 +7,8 @@ mod parameters;
 mod part;
 mod scan;
 
+#[cfg(feature = "fuzzing")]
+pub(crate) use decode::PIECE;
 pub(crate) use decode::{Decoder, decode_text};
 pub use headers::Headers;
 pub use layout::Layout;

@@ -1,7 +1,7 @@
 //! Where mail leaves: an SMTP server, or a local Maildir.
 
 mod maildir;
-mod smtp;
+pub(crate) mod smtp;
 
 use async_trait::async_trait;
 

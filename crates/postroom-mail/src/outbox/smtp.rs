@@ -110,7 +110,7 @@ struct Connection {
     extensions: BTreeMap<String, String>,
 }
 
-struct Reply {
+pub(crate) struct Reply {
     code: u16,
     lines: Vec<String>,
 }
@@ -257,22 +257,26 @@ impl Connection {
     }
 
     async fn reply(&mut self) -> Result<Reply> {
-        let mut lines = Vec::new();
-        while lines.len() < MOST_REPLY_LINES {
-            let mut line = Vec::new();
-            self.wire.read_line(&mut line, LONGEST_REPLY_LINE).await?;
-            let line = String::from_utf8_lossy(&line);
-            let Some(code) = line.get(..3).and_then(|code| code.parse().ok()) else { break };
-            lines.push(line.get(4..).unwrap_or_default().to_owned());
-            if line.get(3..4) != Some("-") {
-                return Ok(Reply { code, lines });
-            }
-        }
-        Err(self.wire.garbled("it is not SMTP"))
+        Reply::read(&mut self.wire).await
     }
 }
 
 impl Reply {
+    pub(crate) async fn read(wire: &mut Wire) -> Result<Self> {
+        let mut lines = Vec::new();
+        while lines.len() < MOST_REPLY_LINES {
+            let mut line = Vec::new();
+            wire.read_line(&mut line, LONGEST_REPLY_LINE).await?;
+            let line = String::from_utf8_lossy(&line);
+            let Some(code) = line.get(..3).and_then(|code| code.parse().ok()) else { break };
+            lines.push(line.get(4..).unwrap_or_default().to_owned());
+            if line.get(3..4) != Some("-") {
+                return Ok(Self { code, lines });
+            }
+        }
+        Err(wire.garbled("it is not SMTP"))
+    }
+
     fn expect(self, code: u16, action: &'static str) -> Result<Self> {
         if self.code == code { Ok(self) } else { Err(self.refusal(action)) }
     }

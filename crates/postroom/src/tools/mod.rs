@@ -14,7 +14,6 @@ mod folders;
 mod lines;
 mod openers;
 mod organise;
-mod query;
 mod read;
 mod search;
 mod send;

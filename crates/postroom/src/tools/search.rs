@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::given;
-use super::{Call, Effect, Reply, Tool, dates, lines, query};
+use super::{Call, Effect, Reply, Tool, dates, lines};
 use crate::Refusal;
 use crate::connector::{Account, Named, Offer};
 use crate::screening::Screened;
@@ -88,11 +88,11 @@ impl Tool for SearchEmails {
 impl SearchEmails {
     async fn begin(&self, account: &Account) -> Result<Search, Refusal> {
         let today = Local::now().date_naive();
-        let about = |name| move |refusal: Refusal| refusal.about(name);
+        let about = |name| move |error| Refusal::from(error).about(name);
         let people = [(Field::From, &self.from), (Field::To, &self.to)];
         let people = people
             .into_iter()
-            .filter_map(|(field, typed)| Some(query::people(field, given(typed)?)));
+            .filter_map(|(field, typed)| Some(Term::for_people(field, given(typed)?)));
         let subject = given(&self.subject).map(|subject| {
             let unquoted = subject.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
             vec![Term::new(Field::Subject, unquoted.unwrap_or(subject))]
@@ -100,11 +100,11 @@ impl SearchEmails {
         let mut query = Query {
             terms: people.flatten().chain(subject).collect(),
             since: given(&self.since)
-                .map(|day| dates::parse_day(day, today))
+                .map(|day| postroom_mail::parse_day(day, today))
                 .transpose()
                 .map_err(about("since"))?,
             before: given(&self.before)
-                .map(|day| dates::parse_end(day, today))
+                .map(|day| postroom_mail::parse_end(day, today))
                 .transpose()
                 .map_err(about("before"))?,
             unread: self.unread,
@@ -112,12 +112,9 @@ impl SearchEmails {
             has_files: self.has_attachment,
             thread: None,
         };
-        query::parse_into(
-            &mut query,
-            given(&self.query).filter(|text| *text != "*").unwrap_or_default(),
-            today,
-        )?;
-        query::resolve_me(&mut query, account.email());
+        query
+            .add_typed(given(&self.query).filter(|text| *text != "*").unwrap_or_default(), today)?;
+        query.resolve_me(account.email());
         if query.terms.iter().flatten().map(|term| term.text.len() + 20).sum::<usize>()
             > LONGEST_QUERY
         {

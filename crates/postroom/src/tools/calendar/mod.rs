@@ -17,7 +17,6 @@ pub(super) use listing::ListEvents;
 pub(super) use respond::RespondToInvite;
 
 use super::arguments::given;
-use super::dates;
 use crate::Refusal;
 use crate::connector::{Account, Connector};
 
@@ -61,7 +60,7 @@ impl Window {
         let today = zone.local(chrono::Utc::now()).date();
         let read = |typed: &str| match Time::parse(typed, zone) {
             Err(postroom_calendar::Error::NoTime(_)) if !typed.contains(':') => {
-                Ok(Time::parse(&dates::parse_day(typed, today)?.to_string(), zone)?)
+                Ok(Time::parse(&postroom_mail::parse_day(typed, today)?.to_string(), zone)?)
             }
             parsed => parsed.map_err(Refusal::from),
         };

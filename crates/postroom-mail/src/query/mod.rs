@@ -1,8 +1,12 @@
 //! What a search asks for, whichever mailbox answers it.
 
+mod day;
+mod language;
+
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
+pub use self::day::{parse_day, parse_end};
 use crate::{Contact, Flags, Summary};
 
 /// A search. A message must meet every part of it.
@@ -114,4 +118,24 @@ pub enum Field {
     MessageId,
     /// In-Reply-To and References.
     Parent,
+}
+
+/// Why typed text is no search.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QueryError {
+    /// Brackets hold words that must all be found.
+    #[error("brackets can only hold alternatives joined by OR. Search once for each group")]
+    Brackets,
+    /// OR stands beside a filter.
+    #[error("OR joins words, phrases, from:, to: and subject: only. Search twice")]
+    Or,
+    /// It names a folder.
+    #[error("name the folder in `folder`, not in `query`")]
+    Folder,
+    /// Day and month could stand in either order.
+    #[error("{0:?} could be {1} or {2}. Write it as YYYY-MM-DD")]
+    AmbiguousDay(String, NaiveDate, NaiveDate),
+    /// It has not the shape of a day. The date is today's.
+    #[error("{0:?} is not a date. Write YYYY-MM-DD: today is {today}", today = .1.format("%A %F"))]
+    NoDay(String, NaiveDate),
 }

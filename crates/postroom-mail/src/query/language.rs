@@ -1,68 +1,71 @@
 //! The small language of `query`: words, "phrases", OR, -word and the usual operators.
 
 use chrono::NaiveDate;
-use postroom_mail::{Field, Query, Term};
 
-use super::dates::parse_day;
-use crate::Refusal;
+use super::{Field, Query, QueryError, Term, parse_day};
 
-/// Adds what `text` asks for to `query`. Anything that is no operator is searched for as text.
-pub(super) fn parse_into(query: &mut Query, text: &str, today: NaiveDate) -> Result<(), Refusal> {
-    let groups = text.split('(').skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
-    let joins_by_and = |group: &str| {
-        tokens(group).iter().filter(|token| token.text == "OR").count() * 2 + 1
-            < tokens(group).len()
-    };
-    if text.contains(" OR ") && groups.into_iter().any(joins_by_and) {
-        return Err(Refusal::new(
-            "brackets can only hold alternatives joined by OR. Search once for each group.",
-        ));
-    }
-    let tokens = tokens(text);
-    let is_or = |token: Option<&Token>| token.is_some_and(|token| token.bare && token.text == "OR");
-    let mut alternatives = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        if tokens.len() > 1 && token.bare && matches!(token.text.as_str(), "OR" | "AND") {
-            continue;
+impl Query {
+    /// Adds what `text` asks for. Anything that is no operator is searched for as text.
+    pub fn add_typed(&mut self, text: &str, today: NaiveDate) -> Result<(), QueryError> {
+        let groups = text.split('(').skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        let joins_by_and = |group: &str| {
+            tokens(group).iter().filter(|token| token.text == "OR").count() * 2 + 1
+                < tokens(group).len()
+        };
+        if text.contains(" OR ") && groups.into_iter().any(joins_by_and) {
+            return Err(QueryError::Brackets);
         }
-        let more_follow = is_or(tokens.get(index + 1));
-        match token.term() {
-            Some(term) => alternatives.push(term),
-            None if token.narrow(query, today)? => {
-                if more_follow || !alternatives.is_empty() {
-                    return Err(Refusal::new(
-                        "OR joins words, phrases, from:, to: and subject: only. Search twice.",
-                    ));
-                }
+        let tokens = tokens(text);
+        let is_or =
+            |token: Option<&Token>| token.is_some_and(|token| token.bare && token.text == "OR");
+        let mut alternatives = Vec::new();
+        for (index, token) in tokens.iter().enumerate() {
+            if tokens.len() > 1 && token.bare && matches!(token.text.as_str(), "OR" | "AND") {
+                continue;
             }
-            None => alternatives.push(token.as_text()),
+            let more_follow = is_or(tokens.get(index + 1));
+            match token.term() {
+                Some(term) => alternatives.push(term),
+                None if token.narrow(self, today)? => {
+                    if more_follow || !alternatives.is_empty() {
+                        return Err(QueryError::Or);
+                    }
+                }
+                None => alternatives.push(token.as_text()),
+            }
+            if !more_follow && !alternatives.is_empty() {
+                self.terms.push(std::mem::take(&mut alternatives));
+            }
         }
-        if !more_follow && !alternatives.is_empty() {
-            query.terms.push(std::mem::take(&mut alternatives));
-        }
+        self.terms.extend(Some(alternatives).filter(|rest| !rest.is_empty()));
+        Ok(())
     }
-    query.terms.extend(Some(alternatives).filter(|rest| !rest.is_empty()));
-    Ok(())
+
+    /// Lets `me` stand for the account's own address.
+    pub fn resolve_me(&mut self, email: &str) {
+        let means_me = |term: &&mut Term| {
+            matches!(term.field, Field::From | Field::To) && term.text.eq_ignore_ascii_case("me")
+        };
+        self.terms
+            .iter_mut()
+            .flatten()
+            .filter(means_me)
+            .for_each(|term| term.text = email.to_owned());
+    }
 }
 
-/// The terms that the argument `from` or `to` stands for.
-pub(super) fn people(field: Field, typed: &str) -> Vec<Vec<Term>> {
-    let each: Vec<_> = typed.split(" OR ").flat_map(|some| some.split([',', ';'])).collect();
-    if typed.contains(" OR ") || each.iter().all(|one| one.contains('@')) {
-        return vec![each.into_iter().map(|one| person(field, one)).collect()];
+impl Term {
+    /// The terms that the argument `from` or `to` stands for.
+    pub fn for_people(field: Field, typed: &str) -> Vec<Vec<Self>> {
+        let each: Vec<_> = typed.split(" OR ").flat_map(|some| some.split([',', ';'])).collect();
+        if typed.contains(" OR ") || each.iter().all(|one| one.contains('@')) {
+            return vec![each.into_iter().map(|one| person(field, one)).collect()];
+        }
+        // A name's words can stand in either order: Outlook writes `Müller, Jörg`.
+        let whole = person(field, typed).text;
+        let words = whole.split([' ', ',', '"']).filter(|word| !word.is_empty());
+        words.map(|word| vec![Self::new(field, word)]).collect()
     }
-    // A name's words can stand in either order: Outlook writes `Müller, Jörg`.
-    let whole = person(field, typed).text;
-    let words = whole.split([' ', ',', '"']).filter(|word| !word.is_empty());
-    words.map(|word| vec![Term::new(field, word)]).collect()
-}
-
-/// Lets `me` stand for the account's own address.
-pub(super) fn resolve_me(query: &mut Query, email: &str) {
-    let means_me = |term: &&mut Term| {
-        matches!(term.field, Field::From | Field::To) && term.text.eq_ignore_ascii_case("me")
-    };
-    query.terms.iter_mut().flatten().filter(means_me).for_each(|term| term.text = email.to_owned());
 }
 
 /// A search for a person. Of `Name <address>`, only the address is sure to be in the header.
@@ -99,7 +102,7 @@ impl Token {
     }
 
     /// Applies an operator that is no search for text, and says whether this was one.
-    fn narrow(&self, query: &mut Query, today: NaiveDate) -> Result<bool, Refusal> {
+    fn narrow(&self, query: &mut Query, today: NaiveDate) -> Result<bool, QueryError> {
         let operator = self.operator.as_deref().unwrap_or_default().to_lowercase();
         match (operator.as_str(), self.text.to_lowercase().as_str(), self.negated) {
             ("is", "unread", not) => query.unread = Some(!not),
@@ -111,7 +114,7 @@ impl Token {
             }
             ("before" | "older_than", day, false) => query.before = Some(parse_day(day, today)?),
             ("in" | "folder", ..) => {
-                return Err(Refusal::new("name the folder in `folder`, not in `query`."));
+                return Err(QueryError::Folder);
             }
             _ => return Ok(false),
         }
@@ -155,7 +158,7 @@ mod tests {
 
     fn parsed(text: &str) -> Query {
         let mut query = Query::default();
-        parse_into(&mut query, text, NaiveDate::from_ymd_opt(2026, 3, 12).unwrap()).unwrap();
+        query.add_typed(text, NaiveDate::from_ymd_opt(2026, 3, 12).unwrap()).unwrap();
         query
     }
 
