@@ -41,9 +41,9 @@ fn places_at(server: String) -> Arc<Semaphore> {
     })
 }
 
-const LOGINS_AT_ONCE: usize = 16;
+const LOGINS_AT_ONCE: usize = 8;
 /// Servers sit on a wrong password, which must not keep everyone else out.
-const LONGEST_TURN: Duration = Duration::from_secs(3);
+const LONGEST_TURN: Duration = Duration::from_secs(6);
 
 #[cfg(test)]
 mod tests {
