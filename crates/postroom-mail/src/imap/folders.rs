@@ -71,7 +71,10 @@ impl Session {
         // Mail that is only marked as deleted is still somebody's mail.
         let held = crate::mailbox::only(self.status(&[name.to_owned()]).await)?.total;
         if held > 0 {
-            let reason = format!("it holds {held} message(s) marked as deleted and not yet purged");
+            let reason = format!(
+                "it holds {} marked as deleted and not yet purged",
+                postroom_files::counted(held, "message")
+            );
             return Err(Error::FolderKept { name: name.to_owned(), reason });
         }
         self.run(Command::new("DELETE").folder(name)).await?.check("delete the folder")?;

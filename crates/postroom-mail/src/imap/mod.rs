@@ -34,7 +34,8 @@ use crate::{
 /// A mailbox on an IMAP server. It connects on first use, and again whenever it was dropped.
 pub struct Imap {
     server: Server,
-    slots: [Mutex<Option<Session>>; CONNECTIONS],
+    /// Providers allow about 15 connections across all of a person's programs.
+    slots: [Mutex<Option<Session>>; 3],
     /// A further connection has failed, so none is opened only for speed.
     grudges_connections: AtomicBool,
 }
@@ -182,7 +183,5 @@ async fn again_if_lost<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -
     read().await
 }
 
-/// Providers allow about 15 across all of a person's programs.
-const CONNECTIONS: usize = 3;
 /// About what opening another connection would take.
 const QUEUE_PATIENCE: Duration = Duration::from_millis(400);

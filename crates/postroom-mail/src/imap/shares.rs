@@ -1,4 +1,4 @@
-//! A long search, shared among all connections.
+//! A long search, shared between two connections.
 //!
 //! Without an index Dovecot reads every message, on one core for each connection. The providers
 //! that keep an index answer sooner than another login would take, so they are asked once.
@@ -11,7 +11,7 @@ use futures_util::future::try_join_all;
 use super::command::Command;
 use super::session::{Extent, Session, Software};
 use super::visit::Visit;
-use super::{CONNECTIONS, Imap, Lease};
+use super::{Imap, Lease};
 use crate::{Matches, Query, Result};
 
 /// One connection's part of a search.
@@ -28,7 +28,7 @@ impl Imap {
         query: &Query,
     ) -> Result<Vec<Result<Matches>>> {
         let long = self.long_to_search(folders, query).await?;
-        let shares = if long.is_empty() { 1 } else { CONNECTIONS as u32 };
+        let shares = if long.is_empty() { 1 } else { SHARES };
         let search = |number| self.search_share(folders, query, Share { number, folders: &long });
         let mut found = try_join_all((0..shares).map(search)).await?.into_iter();
 
@@ -114,7 +114,7 @@ impl Share<'_> {
     /// and the last runs to the end, so the shares cover every UID however old `next_uid` is.
     fn uids(&self, folder: &str) -> Option<String> {
         let width = (self.folders.get(folder)? / STRIPES).max(1);
-        let stripes = (self.number..STRIPES).step_by(CONNECTIONS).map(|stripe| {
+        let stripes = (self.number..STRIPES).step_by(SHARES as usize).map(|stripe| {
             let last = if stripe + 1 == STRIPES { u32::MAX } else { (stripe + 1) * width };
             format!("{}:{last}", stripe * width + 1)
         });
@@ -136,6 +136,8 @@ fn join(whole: &mut Result<Matches>, part: Result<Matches>) {
     }
 }
 
+/// The third connection stays free for other calls, and a small server has no third core.
+const SHARES: u32 = 2;
 const STRIPES: u32 = 96;
 /// Each of these takes Dovecot about a tenth of a second.
 const FEWEST_BODIES: u32 = 2_000;
@@ -152,7 +154,7 @@ mod tests {
         for next_uid in random.chain([0, 1, STRIPES, u32::MAX]) {
             let folders = BTreeMap::from([("a".to_owned(), next_uid)]);
             let share = |number| Share { number, folders: &folders }.uids("a").unwrap();
-            let all = (0..CONNECTIONS as u32).map(share).collect::<Vec<_>>().join(",");
+            let all = (0..SHARES).map(share).collect::<Vec<_>>().join(",");
             let bounds = all.split([',', ':']).map(|bound| bound.parse::<u64>().unwrap());
             let mut ranges = bounds.collect::<Vec<_>>().as_chunks::<2>().0.to_vec();
             ranges.sort_unstable();

@@ -59,7 +59,7 @@ async fn a_long_search_is_shared_and_finds_the_same_when_a_share_breaks() {
     let mut wanted: Vec<_> = (0..2_101).step_by(150).rev().map(|n| format!("n{n}")).collect();
 
     assert_eq!(subjects(&search(&store, "INBOX", &query).await), wanted);
-    assert_eq!(proxy.traffic().connections, 3);
+    assert_eq!(proxy.traffic().connections, 2);
 
     user.deliver("INBOX", Message::new("late").text("Zeppelins").build());
     wanted.insert(0, "late".into());
