@@ -77,8 +77,12 @@ impl State {
 
     /// Lets references follow their holders, given as pairs of old and new.
     pub async fn move_file_refs(&self, moves: &[(String, String)]) -> Result<(), Error> {
+        // Few of the messages in a batch have any, and a statement for each outlasts the move.
+        let holders = sqlx::query_scalar("SELECT DISTINCT holder FROM file_refs WHERE owner = $1");
+        let holders: Vec<String> = holders.bind(self.owner()).fetch_all(self.pool().await?).await?;
+        let holders = std::collections::HashSet::<String>::from_iter(holders);
         let mut transaction = self.pool().await?.begin().await?;
-        for (old, new) in moves {
+        for (old, new) in moves.iter().filter(|(old, _)| holders.contains(old)) {
             sqlx::query("UPDATE file_refs SET holder = $3 WHERE owner = $1 AND holder = $2")
                 .bind(self.owner())
                 .bind(old)
