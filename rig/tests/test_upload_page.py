@@ -152,10 +152,11 @@ def test_files_arrive_whole_across_a_reload_and_a_second_tab(page: Page, links: 
 
 def test_the_keyboard_is_enough(page: Page, links: Links) -> None:
     link = links()
-    visit(page, link)
-    page.keyboard.press("Tab")
-    look(page, "focus")
+    # Playwright does not wait until it intercepts the chooser, and a key press can come sooner.
     with page.expect_file_chooser() as chooser:
+        visit(page, link)
+        page.keyboard.press("Tab")
+        look(page, "focus")
         page.keyboard.press("Space")
     chooser.value.set_files(file("notes.txt"))
     expect(page.locator("#next")).to_contain_text("1 file uploaded")
