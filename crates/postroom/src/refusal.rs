@@ -138,6 +138,7 @@ impl From<MarkupError> for Refusal {
     fn from(error: MarkupError) -> Self {
         let route = match error {
             MarkupError::TooManyElements => "Put the long part in attachments, as `text`",
+            MarkupError::Unclosed => "Close each tag where it ends, and nest less deeply",
             MarkupError::RemoteContent(_) | MarkupError::MissingPicture(_) => {
                 "To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
                  as its address"

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::bulk::{self, MOST_ELEMENTS};
+
 /// A body as plain text and as HTML. Without HTML it is sent as plain text alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text {
@@ -25,10 +27,7 @@ impl Text {
         inline: &[String],
     ) -> Result<Self, MarkupError> {
         let html = html.map_or_else(|| render(markdown), str::to_owned);
-        let tags = html.split('<').skip(1).filter(|tag| !tag.starts_with('/'));
-        if tags.count() > MOST_ELEMENTS {
-            return Err(MarkupError::TooManyElements);
-        }
+        bulk::check(&html)?;
         let (html, sources) = clean(&html);
         for source in &sources {
             match source.strip_prefix("cid:") {
@@ -96,6 +95,9 @@ pub enum MarkupError {
     /// Cleaning it could take very long.
     #[error("the body has more than {MOST_ELEMENTS} paragraphs, lines, cells and other elements")]
     TooManyElements,
+    /// Likewise.
+    #[error("the body leaves too many tags open, or too long ones")]
+    Unclosed,
 }
 
 /// The Content-ID of the inline file called `name`: the name itself where a header can hold it.
@@ -206,8 +208,6 @@ fn is_inert_style(style: &str) -> bool {
     !style.contains(['\\', '@']) && before_brackets.all(inert)
 }
 
-/// The time that ammonia takes grows with the square of their nesting.
-const MOST_ELEMENTS: usize = 20_000;
 const LAYOUT_ATTRIBUTES: &[&str] = &[
     "align",
     "bgcolor",
@@ -255,8 +255,33 @@ mod tests {
     fn endless_nesting_is_refused_before_it_is_cleaned() {
         let (quotes, blocks) = (">".repeat(30_000), "<div>".repeat(30_000));
         for (markdown, html) in [(quotes.as_str(), None), ("", Some(blocks.as_str()))] {
-            assert_eq!(Text::authored(markdown, html, &[]), Err(MarkupError::TooManyElements));
+            assert_eq!(Text::authored(markdown, html, &[]), Err(MarkupError::Unclosed));
         }
+    }
+
+    #[test]
+    fn unclosed_formatting_is_counted_as_often_as_it_is_repeated() {
+        let many: String = (0..200).map(|n| format!("<b title={n}>")).collect();
+        let long = format!("<b title={}>", "x".repeat(50_000));
+        for (unclosed, error) in
+            [(many, MarkupError::TooManyElements), (long, MarkupError::Unclosed)]
+        {
+            let authored = |paragraphs| {
+                let html = format!("<p>{unclosed}{}", "<p>x".repeat(paragraphs));
+                Text::authored("", Some(&html), &[]).map(drop)
+            };
+            assert_eq!([authored(10), authored(200)], [Ok(()), Err(error)]);
+        }
+    }
+
+    #[test]
+    fn a_body_of_the_most_elements_is_kept_whole() {
+        let html = "<br>".repeat(MOST_ELEMENTS);
+        assert_eq!(Text::authored("", Some(&html), &[]).unwrap().html, html);
+        assert_eq!(
+            Text::authored("", Some(&(html + "<br>")), &[]),
+            Err(MarkupError::TooManyElements)
+        );
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! A [`Text`] is a body in both forms. A [`Letter`] adds headers and files, and becomes an
 //! [`Outgoing`] message, whose size is exact and whose files are encoded only as they stream.
 
+mod bulk;
 mod draft;
 mod folding;
 mod headers;
