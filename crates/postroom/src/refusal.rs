@@ -138,7 +138,9 @@ impl From<MarkupError> for Refusal {
     fn from(error: MarkupError) -> Self {
         let route = match error {
             MarkupError::TooManyElements => "Put the long part in attachments, as `text`",
-            MarkupError::Unclosed => "Close each tag where it ends, and nest less deeply",
+            MarkupError::Tangled => {
+                "Write simpler HTML, close each tag, and put pictures in attachments with inline: true"
+            }
             MarkupError::RemoteContent(_) | MarkupError::MissingPicture(_) => {
                 "To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
                  as its address"

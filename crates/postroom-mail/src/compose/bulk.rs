@@ -1,7 +1,8 @@
 //! What HTML comes to once it is parsed, learnt without keeping any of it.
 //!
 //! The parser opens unclosed formatting again in every block that follows (HTML §13.2.4.3), so
-//! its result can be thousands of times its input. ammonia has no limit on that.
+//! its result can be thousands of times its input, and its time grows with the square of nesting
+//! and of a tag's attributes. ammonia has no limit on any of these.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -20,9 +21,13 @@ pub(super) fn check(html: &str) -> Result<(), MarkupError> {
     let mut parser = parse_fragment(Tally::default(), ParseOpts::default(), div(), vec![], false);
     // The parser's own context and root are not the author's.
     parser.tokenizer.sink.sink.elements.set(0);
-    html.split_inclusive('<').try_for_each(|piece| {
+    // No piece holds two tags, or two attributes.
+    let is_gap = |c: char| c.is_ascii_whitespace() || "</\"'".contains(c);
+    html.split_inclusive(is_gap).try_for_each(|piece| {
         parser.process(piece.into());
-        parser.tokenizer.sink.sink.check()
+        let tally = &parser.tokenizer.sink.sink;
+        tally.pieces_in_tag.update(|count| count + 1);
+        tally.check()
     })
 }
 
@@ -31,6 +36,10 @@ pub(super) fn check(html: &str) -> Result<(), MarkupError> {
 struct Tally {
     elements: Cell<usize>,
     attribute_bytes: Cell<usize>,
+    /// Since the tree last grew, for the parser tells of a tag only at its end.
+    pieces_in_tag: Cell<usize>,
+    /// Those of `<html>`, which takes more each time that it is repeated.
+    added_attributes: Cell<usize>,
     /// Each node holds a share, and the parser holds only the nodes that are still open.
     open: Rc<()>,
 }
@@ -40,9 +49,11 @@ type Node = Rc<(QualName, Rc<()>)>;
 impl Tally {
     fn check(&self) -> Result<(), MarkupError> {
         if Rc::strong_count(&self.open) > MOST_OPEN
+            || self.pieces_in_tag.get() > MOST_PIECES_IN_TAG
+            || self.added_attributes.get() > MOST_ADDED_ATTRIBUTES
             || self.attribute_bytes.get() > MOST_ATTRIBUTE_BYTES
         {
-            return Err(MarkupError::Unclosed);
+            return Err(MarkupError::Tangled);
         }
         if self.elements.get() > MOST_ELEMENTS {
             return Err(MarkupError::TooManyElements);
@@ -65,6 +76,18 @@ impl TreeSink for Tally {
         self.elements.update(|count| count + 1);
         self.attribute_bytes.update(|sum| sum + attributes.iter().map(written).sum::<usize>());
         self.node(name)
+    }
+
+    fn add_attrs_if_missing(&self, _: &Node, attributes: Vec<Attribute>) {
+        self.added_attributes.update(|count| count + attributes.len().max(1));
+    }
+
+    fn append(&self, _: &Node, _: NodeOrText<Node>) {
+        self.pieces_in_tag.set(0);
+    }
+
+    fn append_based_on_parent_node(&self, parent: &Node, _: &Node, child: NodeOrText<Node>) {
+        self.append(parent, child);
     }
 
     fn elem_name<'a>(&'a self, node: &'a Node) -> &'a QualName {
@@ -94,11 +117,8 @@ impl TreeSink for Tally {
     fn finish(self) {}
     fn parse_error(&self, _: Cow<'static, str>) {}
     fn set_quirks_mode(&self, _: QuirksMode) {}
-    fn append(&self, _: &Node, _: NodeOrText<Node>) {}
     fn append_before_sibling(&self, _: &Node, _: NodeOrText<Node>) {}
-    fn append_based_on_parent_node(&self, _: &Node, _: &Node, _: NodeOrText<Node>) {}
     fn append_doctype_to_document(&self, _: StrTendril, _: StrTendril, _: StrTendril) {}
-    fn add_attrs_if_missing(&self, _: &Node, _: Vec<Attribute>) {}
     fn remove_from_parent(&self, _: &Node) {}
     fn reparent_children(&self, _: &Node, _: &Node) {}
 }
@@ -110,5 +130,6 @@ fn div() -> QualName {
 
 /// Four times the longest body.
 const MOST_ATTRIBUTE_BYTES: usize = 4_000_000;
-/// Each tag costs the parser a look at all that is open.
 const MOST_OPEN: usize = 1_000;
+const MOST_PIECES_IN_TAG: usize = 5_000;
+const MOST_ADDED_ATTRIBUTES: usize = 1_000;

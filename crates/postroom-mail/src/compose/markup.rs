@@ -96,8 +96,8 @@ pub enum MarkupError {
     #[error("the body has more than {MOST_ELEMENTS} paragraphs, lines, cells and other elements")]
     TooManyElements,
     /// Likewise.
-    #[error("the body leaves too many tags open, or too long ones")]
-    Unclosed,
+    #[error("the body has a tag that is too long, or leaves too many open")]
+    Tangled,
 }
 
 /// The Content-ID of the inline file called `name`: the name itself where a header can hold it.
@@ -255,7 +255,7 @@ mod tests {
     fn endless_nesting_is_refused_before_it_is_cleaned() {
         let (quotes, blocks) = (">".repeat(30_000), "<div>".repeat(30_000));
         for (markdown, html) in [(quotes.as_str(), None), ("", Some(blocks.as_str()))] {
-            assert_eq!(Text::authored(markdown, html, &[]), Err(MarkupError::Unclosed));
+            assert_eq!(Text::authored(markdown, html, &[]), Err(MarkupError::Tangled));
         }
     }
 
@@ -264,7 +264,7 @@ mod tests {
         let many: String = (0..200).map(|n| format!("<b title={n}>")).collect();
         let long = format!("<b title={}>", "x".repeat(50_000));
         for (unclosed, error) in
-            [(many, MarkupError::TooManyElements), (long, MarkupError::Unclosed)]
+            [(many, MarkupError::TooManyElements), (long, MarkupError::Tangled)]
         {
             let authored = |paragraphs| {
                 let html = format!("<p>{unclosed}{}", "<p>x".repeat(paragraphs));
@@ -272,6 +272,17 @@ mod tests {
             };
             assert_eq!([authored(10), authored(200)], [Ok(()), Err(error)]);
         }
+    }
+
+    #[test]
+    fn endless_attributes_are_refused_and_endless_words_are_not() {
+        let names = || (0..6_000).map(|n| format!("a{n}"));
+        let authored = |html: String| Text::authored("", Some(&html), &[]).map(drop);
+        for gap in [" ", "/", "='>'", "><html "] {
+            let attributes = names().collect::<Vec<_>>().join(gap);
+            assert_eq!(authored(format!("<p {attributes}>")), Err(MarkupError::Tangled), "{gap}");
+        }
+        assert_eq!(authored(format!("<p>{}", "word ".repeat(6_000))), Ok(()));
     }
 
     #[test]
