@@ -135,6 +135,18 @@ def test_guesses_at_one_login_count_under_any_address(service: Service, alice: U
     assert app.submit(alice, address=f"another@{DOMAIN}", **login).status_code == 429
 
 
+def test_guesses_from_one_network_count_together(service: Service, app: App, alice: User) -> None:
+    """The addresses are only text in the proxy's header, of which the last entry is its own."""
+
+    def status(forwarded_for: str, **changes: str) -> int:
+        service.http.headers["X-Forwarded-For"] = forwarded_for
+        return app.submit(alice, **changes).status_code
+
+    for number in range(40):
+        assert status(f"192.0.2.{number}, 2001:db8::{number}", address=f"a{number}@{DOMAIN}") == 403
+    assert (status("2001:db8::ffff"), status("2001:db8:0:1::1")) == (429, 303)
+
+
 def test_strangers_and_guessers_stay_out(service: Service, app: App, alice: User) -> None:
     assert app.submit(service.stack.user("stranger")).status_code == 403
     wrong = [app.submit(alice, password="postroom_token_wrong").status_code for _ in range(9)]
