@@ -42,6 +42,11 @@ pub trait Mailbox: Send + Sync {
     /// The headers, flags and layout of each message.
     async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>>;
 
+    /// The same for what [`Self::find`] has just given, which needs no new look at the folder.
+    async fn summaries_of_found(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
+        self.summaries(messages).await
+    }
+
     /// The same, but sure only of flags, dates and people. No body has to be read for those.
     async fn addressees(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
         self.summaries(messages).await

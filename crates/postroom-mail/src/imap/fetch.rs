@@ -8,7 +8,7 @@ use chrono::DateTime;
 use super::command::Command;
 use super::response::Value;
 use super::session::Session;
-use super::visit::{Items, News, Visit, Visited, by_folder, in_order};
+use super::visit::{Items, Known, News, Visit, Visited, by_folder, in_order};
 use super::{Imap, again_if_lost, structure};
 use crate::mailbox::{blocking, only};
 use crate::mime::{Headers, Layout, Section, scan};
@@ -43,9 +43,12 @@ impl Imap {
     pub(super) async fn fetch_summaries(
         &self,
         messages: &[Locator],
+        known: Known,
     ) -> Result<Vec<Result<Summary>>> {
         let mut summaries = Vec::new();
-        for found in self.fetch_each(messages, Session::summary_items, Items::summary).await? {
+        for found in
+            self.fetch_each(messages, known, Session::summary_items, Items::summary).await?
+        {
             summaries.push(match found {
                 Ok(found) => Ok(self.completed(found).await),
                 Err(error) => Err(error),
@@ -59,12 +62,14 @@ impl Imap {
         messages: &[Locator],
     ) -> Result<Vec<Result<Summary>>> {
         let items = "(UID FLAGS INTERNALDATE BODY.PEEK[HEADER.FIELDS (FROM TO CC BCC DATE)])";
-        self.fetch_each(messages, |_| items.into(), |items, at| Ok(items.summary(at)?.0)).await
+        let read = |items: &mut Items, at: &Locator| Ok(items.summary(at)?.0);
+        self.fetch_each(messages, Known::Earlier, |_| items.into(), read).await
     }
 
     pub(super) async fn fetch_file_marks(&self, messages: &[Locator]) -> Result<Vec<Result<bool>>> {
         let items = |_: &Session| "(UID BODYSTRUCTURE)".to_owned();
-        let layouts = self.fetch_each(messages, items, |items, _| Ok(items.layout())).await?;
+        let layouts =
+            self.fetch_each(messages, Known::Earlier, items, |items, _| Ok(items.layout())).await?;
         let mut marks = Vec::new();
         for (layout, at) in layouts.into_iter().zip(messages) {
             let layout = match layout.transpose() {
@@ -110,6 +115,7 @@ impl Imap {
     async fn fetch_each<T>(
         &self,
         messages: &[Locator],
+        known: Known,
         items: impl Fn(&Session) -> String,
         read: impl Fn(&mut Items, &Locator) -> Result<T>,
     ) -> Result<Vec<Result<T>>> {
@@ -120,7 +126,7 @@ impl Imap {
                 let uids: Vec<_> = messages.iter().map(|(_, at)| at.uid).collect();
                 let fetches = Command::for_uids("FETCH", &uids, |fetch| fetch.syntax(&items));
                 let newest = uids.iter().copied().max().unwrap_or(0);
-                Visit { newest, ..Visit::fetching(folder, fetches, uids.len()) }
+                Visit { newest, known, ..Visit::fetching(folder, fetches, uids.len()) }
             };
             folders.iter().map(visit).collect()
         };

@@ -1,5 +1,6 @@
 //! A mailbox on an IMAP server (RFC 3501), over kept, pipelined connections.
 
+mod catch_up;
 mod changes;
 mod command;
 mod fetch;
@@ -14,6 +15,7 @@ mod shares;
 mod structure;
 mod visit;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
@@ -23,7 +25,7 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use self::command::Command;
 use self::session::Session;
-use self::visit::{Visit, Visited};
+use self::visit::{Known, Visit, Visited};
 use crate::compose::Outgoing;
 use crate::net::Server;
 use crate::{
@@ -35,7 +37,7 @@ use crate::{
 pub struct Imap {
     server: Server,
     /// Providers allow about 15 connections across all of a person's programs.
-    slots: [Mutex<Option<Session>>; 3],
+    slots: Arc<[Mutex<Option<Session>>; 3]>,
     /// A further connection has failed, so none is opened only for speed.
     grudges_connections: AtomicBool,
 }
@@ -50,7 +52,7 @@ impl Imap {
 
     /// A live session. A second one is opened only if the first stays busy, as during a download.
     async fn lease(&self) -> Result<Lease<'_>> {
-        let [first, ..] = &self.slots;
+        let [first, ..] = &*self.slots;
         let slot = match tokio::time::timeout(QUEUE_PATIENCE, first.lock()).await {
             Ok(slot) => slot,
             Err(_) => select_all(self.slots.iter().map(|slot| Box::pin(slot.lock()))).await.0,
@@ -121,7 +123,13 @@ impl Mailbox for Imap {
     }
 
     async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
-        self.fetch_summaries(messages).await
+        self.fetch_summaries(messages, Known::Earlier).await
+    }
+
+    async fn summaries_of_found(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
+        let summaries = self.fetch_summaries(messages, Known::JustFound).await;
+        self.catch_up_at_rest();
+        summaries
     }
 
     async fn addressees(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {

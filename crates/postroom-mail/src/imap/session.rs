@@ -106,10 +106,15 @@ impl Session {
         self.has("X-GM-EXT-1")
     }
 
+    /// The time since its last exchange, unless that broke off.
+    pub(super) fn idle_time(&self) -> Option<Duration> {
+        self.idle_since.map(|since| since.elapsed())
+    }
+
     /// Whether the connection can still be used. It asks the server only when in doubt.
     pub(super) async fn is_alive(&mut self) -> bool {
-        let Some(idle_since) = self.idle_since else { return false };
-        if !self.wire.has_news() && idle_since.elapsed() < TRUSTED_IDLE {
+        let Some(idle_time) = self.idle_time() else { return false };
+        if !self.wire.has_news() && idle_time < TRUSTED_IDLE {
             return true;
         }
         let probe = tokio::time::timeout(PROBE_PATIENCE, self.run(Command::new("NOOP")));
@@ -301,6 +306,11 @@ impl Session {
 }
 
 impl Answer {
+    /// For a command that did not need to be sent.
+    pub(super) fn needless() -> Self {
+        Self { status: Status { ok: true, text: String::new() }, ..Self::default() }
+    }
+
     /// An error unless the server said OK. `action` completes "the server refused to".
     pub(super) fn check(&self, action: &'static str) -> Result<()> {
         let reply = || self.status.text.clone();

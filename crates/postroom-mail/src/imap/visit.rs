@@ -19,6 +19,15 @@ pub(super) struct Visit {
     pub(super) fetches: Option<usize>,
     /// The highest UID that it names, where that may be news to the connection.
     pub(super) newest: u32,
+    pub(super) known: Known,
+}
+
+/// When the messages that a [`Visit`] names were last seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Known {
+    Earlier,
+    /// By a search in the same call.
+    JustFound,
 }
 
 /// What a [`Visit`] brought.
@@ -55,6 +64,7 @@ impl Visit {
             commands,
             fetches: Some(messages),
             newest: 0,
+            known: Known::Earlier,
         }
     }
 
@@ -95,8 +105,12 @@ impl Session {
             };
             std::iter::once(opening).chain(visit.commands.iter().cloned())
         });
+        let is_current = first_is_open
+            && visits.iter().all(|visit| visit.known == Known::JustFound)
+            && self.may_catch_up_later();
 
-        let mut answers = self.exchange(commands.collect()).await?.into_iter();
+        let answers = self.exchange(commands.skip(is_current.into()).collect()).await?;
+        let mut answers = is_current.then(Answer::needless).into_iter().chain(answers);
         let visited = visits.iter().enumerate().map(|(index, visit)| {
             let answers = answers.by_ref().take(1 + visit.commands.len()).collect();
             Visited::of(visit, answers, is_open(index))

@@ -220,9 +220,14 @@ impl Store {
             .iter()
             .flat_map(|lane| lane.matching.iter().take(depth).map(|uid| lane.locate(*uid)));
         let heads: Vec<_> = heads.collect();
+        let summaries = match heads.is_empty() {
+            true => Vec::new(),
+            false => self.mailbox.summaries_of_found(&heads).await?,
+        };
+        self.remember(summaries.iter().flatten());
 
         let (mut seen, mut failure) = (page.start.identities.clone(), None);
-        for (at, summary) in heads.iter().zip(self.summaries(&heads).await?) {
+        for (at, summary) in heads.iter().zip(summaries) {
             match summary {
                 Ok(summary) if !page.everywhere || seen.insert(identity(&summary)) => {
                     page.messages.push(summary);

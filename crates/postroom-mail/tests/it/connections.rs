@@ -1,5 +1,7 @@
 //! What IMAP costs, and how it meets a broken connection.
 
+use std::time::Duration;
+
 use postroom_mail::net::{Secret, client_config};
 use postroom_mail::{Error, Field, Imap, Query, Role, Store, Term};
 use postroom_testkit::{Message, Proxy, Setup, Stack, random_bytes};
@@ -46,6 +48,34 @@ async fn warm_work_takes_the_fewest_round_trips_and_no_file_bytes() {
         (1..=500).map(|uid| postroom_mail::Locator { uid, ..newest.at.clone() }).collect();
     let moved = store.relocate(&many, &archive).await.unwrap();
     assert_eq!((moved.into_iter().flatten().flatten().count(), round_trips()), (500, 2));
+}
+
+#[tokio::test]
+async fn a_search_catches_up_once_and_the_next_call_still_sees_every_change() {
+    let stack = Stack::dovecot();
+    let (user, proxy) = (stack.user(), Proxy::new(stack.imaps()));
+    let [one, two] = ["n1", "n2"].map(|name| user.deliver("INBOX", Message::new(name).build()));
+    let store = imap(stack, &user, &proxy.endpoint().url());
+    let query = Query::any_of([Term::new(Field::Subject, "n")]);
+    list(&store, "INBOX").await;
+
+    proxy.reset();
+    let found = search(&store, "INBOX", &query).await;
+    let noops = || proxy.transcript().lines().filter(|line| line.ends_with(" NOOP")).count();
+    assert_eq!((found.len(), noops()), (2, 1));
+    for _ in 0..200 {
+        if noops() == 1 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+    assert_eq!(noops(), 2);
+
+    search(&store, "INBOX", &query).await;
+    user.add_flag("INBOX", one, "\\Flagged");
+    user.add_flag("INBOX", two, "\\Deleted");
+    assert!(matches!(store.summary(&found[0].at).await, Err(Error::Gone)));
+    let left = search(&store, "INBOX", &query).await;
+    assert_eq!((subjects(&left), left[0].flags.flagged), (vec!["n1"], true));
 }
 
 #[tokio::test]
