@@ -1,5 +1,3 @@
-use std::fs;
-
 use postroom_files::*;
 use serde_json::{Value, json};
 
@@ -80,9 +78,9 @@ async fn a_bad_item_is_named_with_its_cause() {
 async fn paths_stay_inside_and_saves_never_overwrite() {
     let top = tempfile::tempdir().unwrap();
     let inside = top.path().join("in");
-    fs::create_dir_all(inside.join(".keys")).unwrap();
+    std::fs::create_dir_all(inside.join(".keys")).unwrap();
     for file in ["in/a.txt", "in/.keys/key", "inner.txt"] {
-        fs::write(top.path().join(file), file).unwrap();
+        std::fs::write(top.path().join(file), file).unwrap();
     }
     for (link, target) in [("out", ".."), ("plain", ".keys/key"), ("a (2).txt", "../new")] {
         std::os::unix::fs::symlink(target, inside.join(link)).unwrap();
@@ -105,7 +103,10 @@ async fn paths_stay_inside_and_saves_never_overwrite() {
 
     let file = folders.open(inside.join("a.txt").to_str().unwrap(), 8).await.unwrap();
     assert!(folders.save(&file, None).await.unwrap().ends_with("in/a (3).txt"));
-    assert_eq!(fs::read(folders.save(&file, Some("x/y")).await.unwrap()).unwrap(), b"in/a.txt");
+    assert_eq!(
+        std::fs::read(folders.save(&file, Some("x/y")).await.unwrap()).unwrap(),
+        b"in/a.txt"
+    );
     for directory in ["out/new", ".git", "x/../../new"] {
         assert!(folders.save(&file, Some(directory)).await.is_err(), "{directory}");
     }
