@@ -199,8 +199,10 @@ impl<'a> Connection<'a> {
                 }
                 Some((Moment::After, _)) => {
                     self.pass(Side::Client, &window[old..], &mut server).await?;
-                    // The server's answer ends the relay sooner, and shows that it has acted.
-                    tokio::time::sleep(Duration::from_secs(5)).await;
+                    // The rest of its command may come in later reads. The server's answer ends
+                    // the relay sooner, and shows that it has acted.
+                    let rest = tokio::io::copy(&mut client, &mut server);
+                    tokio::time::timeout(Duration::from_secs(20), rest).await.ok();
                     return Ok(End::Closed);
                 }
             }

@@ -53,6 +53,20 @@ async fn a_message_arrives_only_if_the_dot_is_passed_on() {
 }
 
 #[tokio::test]
+async fn a_command_that_takes_many_reads_is_passed_on_whole() {
+    let stack = Stack::dovecot();
+    let (user, proxy) = (stack.user(), Proxy::new(stack.imaps()));
+    let mut client = Client::log_in(proxy.endpoint(), &user).await;
+    let message = "Subject: Long\r\n\r\n".to_owned() + &"Hi\r\n".repeat(25_000);
+    proxy.cut_after("APPEND");
+    assert_eq!(
+        client.say(&format!("a APPEND INBOX {{{}+}}\r\n{message}", message.len())).await,
+        ""
+    );
+    assert_eq!(user.uids("INBOX").len(), 1);
+}
+
+#[tokio::test]
 async fn a_script_follows_tags_and_literals() {
     let server = Script::imap("* OK ready")
         .always("NOOP", "$TAG OK")
