@@ -29,7 +29,9 @@ pub use address::{Address, AddressError, Contact};
 pub use error::{Error, Result};
 pub use folder::{Counts, Folder, Role};
 pub use imap::Imap;
-pub use mailbox::{Change, Fetched, Flags, Locator, Mailbox, Matches, Newest, Summary, Want};
+pub use mailbox::{
+    Change, Fetched, Flags, Known, Locator, Mailbox, Matches, Newest, Summary, Want,
+};
 pub use maildir::Maildir;
 pub use outbox::{Envelope, Handover, MaildirOutbox, Outbox, Smtp, Verdict};
 pub use query::{Field, Query, QueryError, Term, parse_day, parse_end};

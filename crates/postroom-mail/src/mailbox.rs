@@ -40,16 +40,11 @@ pub trait Mailbox: Send + Sync {
     async fn find(&self, folders: &[String], query: &Query) -> Result<Vec<Result<Matches>>>;
 
     /// The headers, flags and layout of each message.
-    async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>>;
-
-    /// The same for what [`Self::find`] has just given, which needs no new look at the folder.
-    async fn summaries_of_found(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
-        self.summaries(messages).await
-    }
+    async fn summaries(&self, messages: &[Locator], known: Known) -> Result<Vec<Result<Summary>>>;
 
     /// The same, but sure only of flags, dates and people. No body has to be read for those.
     async fn addressees(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
-        self.summaries(messages).await
+        self.summaries(messages, Known::Earlier).await
     }
 
     /// Whether each message carries a file.
@@ -170,6 +165,15 @@ pub struct Matches {
     pub unverified: bool,
     /// Why there may be matches that were not found.
     pub partial: Option<String>,
+}
+
+/// When the messages that are asked for were last seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Known {
+    /// At any time, so their folder may have changed.
+    Earlier,
+    /// By [`Mailbox::find`] in the same call, so their folder needs no new look.
+    JustFound,
 }
 
 /// A section of a message to fetch.

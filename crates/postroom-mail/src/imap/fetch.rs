@@ -8,11 +8,11 @@ use chrono::DateTime;
 use super::command::Command;
 use super::response::Value;
 use super::session::Session;
-use super::visit::{Items, Known, News, Visit, Visited, by_folder, in_order};
+use super::visit::{Items, News, Visit, Visited, by_folder, in_order};
 use super::{Imap, again_if_lost, structure};
 use crate::mailbox::{blocking, only};
 use crate::mime::{Headers, Layout, Section, scan};
-use crate::{Error, Fetched, Flags, Locator, Newest, Result, Summary, Want};
+use crate::{Error, Fetched, Flags, Known, Locator, Newest, Result, Summary, Want};
 
 impl Imap {
     pub(super) async fn fetch_last(

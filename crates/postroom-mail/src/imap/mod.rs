@@ -25,11 +25,11 @@ use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use self::command::Command;
 use self::session::Session;
-use self::visit::{Known, Visit, Visited};
+use self::visit::{Visit, Visited};
 use crate::compose::Outgoing;
 use crate::net::Server;
 use crate::{
-    Change, Counts, Error, Fetched, Flags, Folder, Locator, Mailbox, Matches, Newest, Query,
+    Change, Counts, Error, Fetched, Flags, Folder, Known, Locator, Mailbox, Matches, Newest, Query,
     Result, Summary, Want,
 };
 
@@ -122,13 +122,11 @@ impl Mailbox for Imap {
         self.search(folders, query).await
     }
 
-    async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
-        self.fetch_summaries(messages, Known::Earlier).await
-    }
-
-    async fn summaries_of_found(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
-        let summaries = self.fetch_summaries(messages, Known::JustFound).await;
-        self.catch_up_at_rest();
+    async fn summaries(&self, messages: &[Locator], known: Known) -> Result<Vec<Result<Summary>>> {
+        let summaries = self.fetch_summaries(messages, known).await;
+        if known == Known::JustFound {
+            self.catch_up_at_rest();
+        }
         summaries
     }
 

@@ -6,7 +6,7 @@ use super::command::Command;
 use super::response::{Data, Value};
 use super::session::{Answer, Selected, Session};
 use crate::mailbox::only;
-use crate::{Error, Locator, Result};
+use crate::{Error, Known, Locator, Result};
 
 /// Commands to run in one folder. They are sent before it is known to be the right one, and may
 /// be sent twice, so they must only read.
@@ -20,14 +20,6 @@ pub(super) struct Visit {
     /// The highest UID that it names, where that may be news to the connection.
     pub(super) newest: u32,
     pub(super) known: Known,
-}
-
-/// When the messages that a [`Visit`] names were last seen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Known {
-    Earlier,
-    /// By a search in the same call.
-    JustFound,
 }
 
 /// What a [`Visit`] brought.

@@ -14,7 +14,7 @@ use self::index::{Entry, Index};
 use crate::compose::{Edition, Outgoing};
 use crate::mailbox::blocking;
 use crate::{
-    Change, Counts, Error, Fetched, Flags, Folder, Locator, Mailbox, Matches, Query, Result,
+    Change, Counts, Error, Fetched, Flags, Folder, Known, Locator, Mailbox, Matches, Query, Result,
     Summary, Want,
 };
 
@@ -169,7 +169,7 @@ impl Mailbox for Maildir {
         .await
     }
 
-    async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
+    async fn summaries(&self, messages: &[Locator], _: Known) -> Result<Vec<Result<Summary>>> {
         self.for_each(
             messages,
             |at| at,

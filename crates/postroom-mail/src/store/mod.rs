@@ -15,7 +15,7 @@ pub use read::{Body, Download, Message, files_in};
 pub use search::{Gap, Page, Position, Scope, Total};
 pub use thread::Thread;
 
-use crate::{Error, Folder, Locator, Mailbox, Result, Summary};
+use crate::{Error, Folder, Known, Locator, Mailbox, Result, Summary};
 
 /// A person's mail.
 pub struct Store {
@@ -40,10 +40,18 @@ impl Store {
 
     /// Each message's summary, from the mailbox itself, which proves that it is still there.
     pub async fn summaries(&self, messages: &[Locator]) -> Result<Vec<Result<Summary>>> {
+        self.fetch_summaries(messages, Known::Earlier).await
+    }
+
+    async fn fetch_summaries(
+        &self,
+        messages: &[Locator],
+        known: Known,
+    ) -> Result<Vec<Result<Summary>>> {
         if messages.is_empty() {
             return Ok(Vec::new());
         }
-        let summaries = self.mailbox.summaries(messages).await?;
+        let summaries = self.mailbox.summaries(messages, known).await?;
         self.remember(summaries.iter().flatten());
         Ok(summaries)
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Body, Store};
-use crate::{Error, Locator, Matches, Query, Result, Summary};
+use crate::{Error, Known, Locator, Matches, Query, Result, Summary};
 
 /// Where to search.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,11 +220,7 @@ impl Store {
             .iter()
             .flat_map(|lane| lane.matching.iter().take(depth).map(|uid| lane.locate(*uid)));
         let heads: Vec<_> = heads.collect();
-        let summaries = match heads.is_empty() {
-            true => Vec::new(),
-            false => self.mailbox.summaries_of_found(&heads).await?,
-        };
-        self.remember(summaries.iter().flatten());
+        let summaries = self.fetch_summaries(&heads, Known::JustFound).await?;
 
         let (mut seen, mut failure) = (page.start.identities.clone(), None);
         for (at, summary) in heads.iter().zip(summaries) {
