@@ -18,6 +18,7 @@ mod meeting;
 mod missing_files;
 mod notice;
 mod planted;
+mod promises;
 mod repeats;
 mod size;
 mod sources;
