@@ -9,6 +9,7 @@ mod connector;
 mod demo;
 mod gateway;
 mod hosted;
+pub mod hosts;
 pub mod mcp;
 mod refusal;
 mod screening;
