@@ -38,11 +38,13 @@ impl Facilities {
         Ok(Self { tls, fetcher, state, staging_folder, changes: TaskTracker::new(), hosting: None })
     }
 
-    /// The same, for `app` on the web service at `url`.
+    /// The same, for `app` on the web service at `url`, under no consent.
     pub(crate) fn hosted(&self, url: &Url, app: &str, file_hosts: Arc<[String]>) -> Self {
         let hosting = Hosting {
             url: url.clone(),
             app: app.into(),
+            consent: String::new(),
+            zone: None,
             file_hosts,
             fetcher: self.fetcher.clone(),
         };
@@ -55,6 +57,11 @@ impl Facilities {
 pub(crate) struct Hosting {
     pub(crate) url: Url,
     pub(crate) app: String,
+    /// The id of the consent under which the app acts.
+    pub(crate) consent: String,
+    /// The IANA name of the person's time zone, if their browser gave it at sign-in.
+    #[allow(dead_code, reason = "the tools do not read it yet")]
+    pub(crate) zone: Option<String>,
     /// The domains from which the app may pass files.
     pub(crate) file_hosts: Arc<[String]>,
     pub(crate) fetcher: Fetcher,
@@ -100,7 +107,8 @@ impl Connector {
             .map_or_else(|refusal| refusal.clone().about("Not done").to_string(), summary);
         deed.outcome = one_line(text.lines().next().unwrap_or_default(), 1000);
         self.state.record_deed(&id, &deed).await.ok();
-        tracing::info!(user = self.state.owner(), action, done = outcome.is_ok(), "recorded");
+        let (user, consent) = (self.state.owner(), &hosting.consent);
+        tracing::info!(user, consent, action, done = outcome.is_ok(), "recorded");
         outcome
     }
 }

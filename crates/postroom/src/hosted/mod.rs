@@ -5,6 +5,7 @@
 //! keeps nothing but mail connections, so any replica can answer any request.
 
 mod account_page;
+mod authenticate;
 mod authorize;
 pub(crate) mod consent;
 pub(crate) mod drop_zone;

@@ -13,7 +13,7 @@ use super::Service;
 use super::consent::Leave;
 use super::front::Failure;
 use super::guest::Login;
-use crate::connector::Facilities;
+use crate::connector::{Facilities, Hosting};
 use crate::settings::AccountSettings;
 use crate::{Account, Connector};
 
@@ -146,8 +146,16 @@ impl Service {
         let mut policy = leave.within(&self.settings.policy)?;
         // The operator cannot waive another person's approval.
         policy.unattended &= user.sealed.is_none();
-        let facilities = self.facilities.hosted(&self.site.0, &leave.app, self.file_hosts.clone());
-        let facilities = Facilities { state: self.state.of(&user.id), ..facilities };
+        let hosting = Some(Hosting {
+            url: self.site.0.clone(),
+            app: leave.app.clone(),
+            consent: id.to_owned(),
+            zone: None,
+            file_hosts: self.file_hosts.clone(),
+            fetcher: self.facilities.fetcher.clone(),
+        });
+        let state = self.state.of(&user.id);
+        let facilities = Facilities { state, hosting, ..self.facilities.clone() };
         let connector = Connector::assemble(user.accounts.clone(), policy, facilities);
         connectors.insert(id.to_owned(), connector.clone());
         Some(connector)
