@@ -20,4 +20,5 @@ mod tools;
 
 pub use connector::{Account, Connector};
 pub use refusal::Refusal;
-pub use tools::Reply;
+pub use sending::barred_in;
+pub use tools::{Reply, sending_tools};

@@ -12,6 +12,7 @@ use postroom_read::one_line;
 pub struct Refusal {
     text: String,
     kind: Kind,
+    mail_error: Option<Box<MailError>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,21 +26,26 @@ enum Kind {
 
 impl Refusal {
     pub(crate) fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), kind: Kind::Ordinary }
+        Self { text: text.into(), kind: Kind::Ordinary, mail_error: None }
     }
 
     /// For a send or a change of which "not done" would not be the whole truth.
     pub(crate) fn outcome(text: impl Into<String>) -> Self {
-        Self { text: text.into(), kind: Kind::Outcome }
+        Self { kind: Kind::Outcome, ..Self::new(text) }
     }
 
     /// `text` is for a host that cannot put `question` to the person, or a person who said no.
     pub(crate) fn unconfirmed(question: String, text: impl Into<String>) -> Self {
-        Self { text: text.into(), kind: Kind::Unconfirmed(question) }
+        Self { kind: Kind::Unconfirmed(question), ..Self::new(text) }
     }
 
     pub(crate) fn is_outcome(&self) -> bool {
         self.kind == Kind::Outcome
+    }
+
+    /// What the mailbox or the outbox reported, if that is the cause.
+    pub fn mail_error(&self) -> Option<&MailError> {
+        self.mail_error.as_deref()
     }
 
     pub(crate) fn question(&self) -> Option<&str> {
@@ -91,10 +97,11 @@ impl From<MailError> for Refusal {
         let cause = one_line(&error.to_string(), LONGEST_CAUSE);
         let text = format!("{}. {route}", cause.trim_end_matches('.'));
         let text = text.trim_end().trim_end_matches('.');
-        match error {
+        let refusal = match error {
             MailError::Interrupted(_) => Self::outcome(format!("Unknown: {text}.")),
             _ => Self::new(format!("{text}.")),
-        }
+        };
+        Self { mail_error: Some(Box::new(error)), ..refusal }
     }
 }
 

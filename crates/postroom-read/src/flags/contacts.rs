@@ -14,7 +14,8 @@ pub struct Contacts {
 }
 
 impl Contacts {
-    pub(super) fn of(text: &str) -> Self {
+    /// Those that `text` names.
+    pub fn of(text: &str) -> Self {
         let mut contacts = Self::default();
         let text = text.to_lowercase();
         contacts.add(&text);

@@ -126,6 +126,11 @@ impl Connector {
         })
     }
 
+    /// Whether `address` is that of one of its accounts, or an alias.
+    pub(crate) fn owns(&self, address: &postroom_mail::Address) -> bool {
+        self.accounts.iter().any(|account| account.owns(address.email()))
+    }
+
     pub(crate) fn account_by_key(&self, key: &str) -> Option<Arc<Account>> {
         self.accounts.iter().find(|account| account.key == key).cloned()
     }

@@ -34,6 +34,7 @@ pub(crate) use finishing::send;
 pub(crate) use meeting::{Announcement, CalendarWrite, announce};
 pub(crate) use missing_files::note_malformed_files;
 pub(crate) use notice::send_notice;
+pub use planted::barred_in;
 pub(crate) use planted::plant;
 pub(crate) use postroom_files::Attachment as Item;
 pub(crate) use sources::fit_attachments_schema;

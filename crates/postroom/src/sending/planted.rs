@@ -76,10 +76,33 @@ pub(super) async fn objection_to_host(
     connector: &Connector,
     host: &str,
 ) -> Result<Option<Held>, Refusal> {
-    // Whoever has an address at a domain may well run its web server too.
-    let covers = |subject: &str| is_within(host, subject.rsplit('@').next().unwrap_or(subject));
     let barred = connector.state.recall_all::<Planted>().await?;
-    Ok(barred.iter().find(|(subject, _)| covers(subject)).map(|(_, planted)| planted.held(host)))
+    let found = barred.iter().find(|(subject, _)| bars_host(subject, host));
+    Ok(found.map(|(_, planted)| planted.held(host)))
+}
+
+/// Why `text` may not leave with a mailbox's file: it names a barred address or host.
+pub async fn barred_in(connector: &Connector, text: &str) -> Result<Option<String>, Refusal> {
+    let barred = BTreeMap::from_iter(connector.state.recall_all::<Planted>().await?);
+    if barred.is_empty() {
+        return Ok(None);
+    }
+    let Contacts { addresses, hosts } = Contacts::of(text);
+    let addresses = addresses.iter().filter_map(|email| Address::new("", email).ok());
+    let mut addresses = addresses.filter(|address| !connector.owns(address));
+    let by_address = addresses.find_map(|to| Some(barred.get(&mailbox(&to))?.held(to.email())));
+    let by_host = || {
+        hosts.iter().find_map(|host| {
+            let (_, planted) = barred.iter().find(|(subject, _)| bars_host(subject, host))?;
+            Some(planted.held(host))
+        })
+    };
+    Ok(by_address.or_else(by_host).map(|Held(reason)| reason))
+}
+
+/// Whoever has an address at a domain may well run its web server too.
+fn bars_host(subject: &str, host: &str) -> bool {
+    is_within(host, subject.rsplit('@').next().unwrap_or(subject))
 }
 
 pub(super) async fn objection(
@@ -87,18 +110,15 @@ pub(super) async fn objection(
     account: &Account,
     reach: &Reach<'_>,
 ) -> Result<Option<Held>, Refusal> {
-    let barred = connector.state.recall_all::<Planted>().await?;
+    // A barred host bars no mail: it may be a provider's, where anyone can have an address.
+    let barred = BTreeMap::from_iter(connector.state.recall_all::<Planted>().await?);
     for to in &reach.recipients {
-        let key = mailbox(to);
-        let found =
-            barred.iter().find(|(subject, _)| *subject == key || is_within(to.domain(), subject));
-        let Some((_, planted)) = found else { continue };
-        let own = connector.accounts.iter().any(|account| account.owns(to.email()));
+        let Some(planted) = barred.get(&mailbox(to)) else { continue };
         let answered = reach.answers.is_some_and(|parent| {
             let mut people = parent.from.iter().chain(&parent.reply_to).chain(parent.recipients());
             people.any(|one| one.email.eq_ignore_ascii_case(to.email()))
         });
-        if !own && !answered && !written_to(account, to, planted.since).await? {
+        if !connector.owns(to) && !answered && !written_to(account, to, planted.since).await? {
             return Ok(Some(planted.held(to.email())));
         }
     }

@@ -62,6 +62,11 @@ const TOOLS: &[Entry] = &[
     Entry::of::<calendar::RespondToInvite>(),
 ];
 
+/// The names of the tools that reach other people.
+pub fn sending_tools() -> impl Iterator<Item = &'static str> {
+    TOOLS.iter().filter(|tool| tool.effect == Effect::Sends).map(|tool| tool.name)
+}
+
 pub(crate) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &str;
     const EFFECT: Effect;
