@@ -21,7 +21,7 @@ pub use dav::{Dav, ParsedCalendar, ParsedOccurrence};
 pub use message::{Message, random_bytes, sha256};
 pub use net::{Endpoint, Protocol};
 pub use parsed::{File, Parsed};
-pub use proxy::{FINAL_DOT, Proxy, Traffic};
+pub use proxy::{FINAL_DOT, Hold, Proxy, Traffic};
 pub use script::{Script, ScriptedServer};
 pub use stack::{Setup, Stack};
 pub use user::{Stored, User};

@@ -1,13 +1,16 @@
 use std::io;
 use std::net::Ipv4Addr;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use memchr::memmem;
 use rustls::pki_types::ServerName;
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
+use tokio::time::{sleep, timeout};
 
 use crate::Endpoint;
 use crate::net::{Listener, lock};
@@ -96,8 +99,66 @@ impl Proxy {
         self.arm(text, Moment::After, Effect::Stall);
     }
 
+    /// Passes `text` on, and passes the answer back only after `delay`.
+    pub fn delay_after(&self, text: &str, delay: Duration) {
+        self.pause(text, Moment::After, async move { sleep(delay).await });
+    }
+
+    /// Keeps `text` from the server until the [`Hold`] is dropped.
+    pub fn hold_before(&self, text: &str) -> Hold {
+        self.hold(text, Moment::Before)
+    }
+
+    /// Passes `text` on, and keeps the answer from the client until the [`Hold`] is dropped.
+    pub fn hold_after(&self, text: &str) -> Hold {
+        self.hold(text, Moment::After)
+    }
+
+    /// Slows each direction of each connection to this rate. Connections that are opened from now
+    /// on also take in little more than they have passed on, as a real slow link does.
+    pub fn limit_rate(&self, bits_per_second: u32) {
+        *lock(&self.shared.bits_per_second) = Some(bits_per_second);
+    }
+
+    /// Waits until no connection is open.
+    pub async fn all_closed(&self) {
+        let mut open = self.shared.open.subscribe();
+        let closed = timeout(LONGEST_WAIT, open.wait_for(|open| *open == 0)).await.is_ok();
+        assert!(closed, "a connection is still open");
+    }
+
+    fn hold(&self, text: &str, moment: Moment) -> Hold {
+        let ((reach, reached), (release, released)) = (oneshot::channel(), oneshot::channel());
+        self.pause(text, moment, async move {
+            // Either end is gone once the test has dropped the hold.
+            reach.send(()).ok();
+            released.await.ok();
+        });
+        Hold { reached, _release: release }
+    }
+
+    fn pause(&self, text: &str, moment: Moment, until: impl Future<Output = ()> + Send + 'static) {
+        let pause = Fault { text: text.to_owned(), moment, effect: Box::pin(until) as Pause };
+        lock(&self.shared.pauses).push(pause);
+    }
+
     fn arm(&self, text: &str, moment: Moment, effect: Effect) {
         lock(&self.shared.faults).push(Fault { text: text.to_owned(), moment, effect });
+    }
+}
+
+/// Keeps a connection of a [`Proxy`] waiting at one point, until it is dropped.
+#[must_use = "dropping it lets the connection go on"]
+pub struct Hold {
+    reached: oneshot::Receiver<()>,
+    _release: oneshot::Sender<()>,
+}
+
+impl Hold {
+    /// Waits until a connection is held. It can be awaited once.
+    pub async fn reached(&mut self) {
+        let reached = timeout(LONGEST_WAIT, &mut self.reached).await;
+        reached.expect("the text to be sent").expect("the proxy to be running");
     }
 }
 
@@ -119,7 +180,10 @@ pub struct Traffic {
 #[derive(Default)]
 struct Shared {
     record: Mutex<Record>,
-    faults: Mutex<Vec<Fault>>,
+    faults: Mutex<Vec<Fault<Effect>>>,
+    pauses: Mutex<Vec<Fault<Pause>>>,
+    bits_per_second: Mutex<Option<u32>>,
+    open: watch::Sender<usize>,
     dropped: watch::Sender<()>,
 }
 
@@ -133,15 +197,28 @@ struct Connection<'a> {
     shared: &'a Shared,
     last_speaker: Mutex<Side>,
     struck: OnceLock<Effect>,
+    /// What the server's next answer waits for.
+    answer_pause: Mutex<Option<Pause>>,
 }
 
 impl<'a> Connection<'a> {
     fn new(shared: &'a Shared) -> Self {
         lock(&shared.record).traffic.connections += 1;
-        Self { shared, last_speaker: Mutex::new(Side::Server), struck: OnceLock::new() }
+        shared.open.send_modify(|open| *open += 1);
+        Self {
+            shared,
+            last_speaker: Mutex::new(Side::Server),
+            struck: OnceLock::new(),
+            answer_pause: Mutex::default(),
+        }
     }
 
     async fn serve(self, mut client: TcpStream, upstream: Endpoint) -> io::Result<()> {
+        if lock(&self.shared.bits_per_second).is_some() {
+            // A size that is set no longer grows by itself.
+            SockRef::from(&client).set_recv_buffer_size(CHUNK)?;
+            SockRef::from(&client).set_send_buffer_size(CHUNK)?;
+        }
         let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream.port)).await?;
         server.set_nodelay(true)?;
         if upstream.starttls && self.relay(&mut client, &mut server, true).await? == End::Closed {
@@ -191,6 +268,11 @@ impl<'a> Connection<'a> {
             {
                 upgrading.get_or_init(|| ());
             }
+            match self.take(&self.shared.pauses, &window, old) {
+                Some((Fault { moment: Moment::Before, effect: pause, .. }, _)) => pause.await,
+                Some((Fault { effect: pause, .. }, _)) => *lock(&self.answer_pause) = Some(pause),
+                None => {}
+            }
             match self.strike(&window, old) {
                 None => self.pass(Side::Client, &window[old..], &mut server).await?,
                 Some((Moment::Before, start)) => {
@@ -202,7 +284,7 @@ impl<'a> Connection<'a> {
                     // The rest of its command may come in later reads. The server's answer ends
                     // the relay sooner, and shows that it has acted.
                     let rest = tokio::io::copy(&mut client, &mut server);
-                    tokio::time::timeout(Duration::from_secs(20), rest).await.ok();
+                    timeout(Duration::from_secs(20), rest).await.ok();
                     return Ok(End::Closed);
                 }
             }
@@ -217,6 +299,10 @@ impl<'a> Connection<'a> {
     ) -> io::Result<End> {
         let mut chunk = Vec::with_capacity(CHUNK);
         while server.read_buf(&mut chunk).await? > 0 && self.struck.get().is_none() {
+            let pause = lock(&self.answer_pause).take();
+            if let Some(pause) = pause {
+                pause.await;
+            }
             self.pass(Side::Server, &chunk, &mut client).await?;
             if upgrading.is_some_and(|asked| asked.get().is_some()) {
                 return Ok(End::Upgraded);
@@ -226,17 +312,26 @@ impl<'a> Connection<'a> {
         Ok(End::Closed)
     }
 
-    /// Takes the first fault whose text ends after the `old` bytes, and says where that starts.
     fn strike(&self, window: &[u8], old: usize) -> Option<(Moment, usize)> {
-        let mut faults = lock(&self.shared.faults);
+        let (fault, start) = self.take(&self.shared.faults, window, old)?;
+        self.struck.get_or_init(|| fault.effect);
+        Some((fault.moment, start))
+    }
+
+    /// Takes the first fault whose text ends after the `old` bytes, and says where that starts.
+    fn take<E>(
+        &self,
+        faults: &Mutex<Vec<Fault<E>>>,
+        window: &[u8],
+        old: usize,
+    ) -> Option<(Fault<E>, usize)> {
+        let mut faults = lock(faults);
         let (index, start) = faults.iter().enumerate().find_map(|(index, fault)| {
             let from = (old + 1).saturating_sub(fault.text.len());
             Some((index, from + memmem::find(&window[from..], fault.text.as_bytes())?))
         })?;
-        let fault = faults.remove(index);
         lock(&self.shared.record).traffic.faults += 1;
-        self.struck.get_or_init(|| fault.effect);
-        Some((fault.moment, start))
+        Some((faults.remove(index), start))
     }
 
     async fn pass(
@@ -245,6 +340,10 @@ impl<'a> Connection<'a> {
         bytes: &[u8],
         to: &mut (impl AsyncWrite + Unpin),
     ) -> io::Result<()> {
+        let rate = *lock(&self.shared.bits_per_second);
+        if let Some(bits_per_second) = rate {
+            sleep(Duration::from_secs(8 * bytes.len() as u64) / bits_per_second).await;
+        }
         self.note(side, bytes);
         to.write_all(bytes).await?;
         to.flush().await
@@ -265,11 +364,19 @@ impl<'a> Connection<'a> {
     }
 }
 
-struct Fault {
+impl Drop for Connection<'_> {
+    fn drop(&mut self) {
+        self.shared.open.send_modify(|open| *open -= 1);
+    }
+}
+
+struct Fault<E> {
     text: String,
     moment: Moment,
-    effect: Effect,
+    effect: E,
 }
+
+type Pause = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 #[derive(Clone, Copy)]
 enum Moment {
@@ -296,4 +403,5 @@ enum End {
 }
 
 const CHUNK: usize = 64 * 1024;
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const OVERLAP: usize = 256;
