@@ -26,14 +26,25 @@ pub enum Error {
     Garbled { server: String, fault: String },
 
     // The server's decisions.
+    /// The login name or the secret is wrong. No other error says that.
     #[error("{server} refused the login of {user}: {reply}")]
     Login { server: String, user: String, reply: String },
+    /// No password would help until the provider or an administrator allows the login.
+    #[error("{server} has this way of logging in switched off: {reply}")]
+    LoginDisabled { server: String, reply: String },
+    /// It is down, busy or at its limit of connections. A later try may work.
+    #[error("{server} is unavailable just now: {reply}")]
+    Unavailable { server: String, reply: String },
     #[error("the stored login cannot be used: {0}")]
     Secret(String),
     #[error("the server refused to {action}: {reply}")]
     Refused { action: &'static str, reply: String },
+    /// A refusal for now, such as SMTP's 4xx. The same request may work later.
+    #[error("the server will not {action} just now: {reply}")]
+    Deferred { action: &'static str, reply: String },
     #[error("the mailbox is full: {0}")]
     Full(String),
+    /// The addresses that were refused for good, each with the server's reply.
     #[error("the server refused {}", describe_refusals(.0))]
     Recipients(Vec<(String, String)>),
     #[error("the encoded message is {size} bytes, and the server takes {limit} at most")]
@@ -88,7 +99,7 @@ impl From<std::io::Error> for Error {
     }
 }
 
-fn describe_refusals(refusals: &[(String, String)]) -> String {
+pub(crate) fn describe_refusals(refusals: &[(String, String)]) -> String {
     let each: Vec<_> = refusals.iter().map(|(to, reply)| format!("{to} ({reply})")).collect();
     each.join(", ")
 }

@@ -16,7 +16,7 @@ use crate::mime::{
     Decoder, Encoding, Headers, Layout, PIECE, Part, Section, decode_text, read_header_block, scan,
 };
 use crate::net::Wire;
-use crate::outbox::smtp::Reply;
+use crate::outbox::reply::Reply;
 use crate::{Address, Result};
 
 /// Replies are the same however their bytes arrive.

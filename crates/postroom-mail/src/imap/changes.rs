@@ -7,8 +7,9 @@ use async_trait::async_trait;
 
 use super::Imap;
 use super::command::{Command, Piece, is_keyword, quoted_name};
+use super::exchange::Answer;
 use super::fetch::in_folder;
-use super::session::{Answer, Session};
+use super::session::Session;
 use super::visit::{Visit, by_folder, in_order};
 use crate::compose::Outgoing;
 use crate::mailbox::only;

@@ -2,8 +2,9 @@
 
 use super::Imap;
 use super::command::Command;
+use super::exchange::Answer;
 use super::response::Value;
-use super::session::{Answer, Session};
+use super::session::Session;
 use crate::{Counts, Error, Folder, Query, Result, Role};
 
 impl Imap {

@@ -3,10 +3,12 @@
 mod catch_up;
 mod changes;
 mod command;
+mod exchange;
 mod fetch;
 mod folders;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
+mod login;
 mod moves;
 mod response;
 mod search;
@@ -69,7 +71,7 @@ impl Imap {
         }
         let session = match kept {
             Some(session) => session,
-            None => self.server.in_turn(Session::open(&self.server)).await?,
+            None => self.server.log_in(Session::open(&self.server)).await?,
         };
         Ok(MutexGuard::map(slot, |slot| slot.insert(session)))
     }

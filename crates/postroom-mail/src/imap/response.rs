@@ -16,6 +16,8 @@ pub(super) enum Response {
     Continue,
     /// A command has ended.
     Tagged(String, Status),
+    /// The server is about to hang up.
+    Bye(Status),
     Data(Data),
 }
 
@@ -87,6 +89,7 @@ impl Response {
         };
         let text = String::from_utf8_lossy(words.next().unwrap_or_default()).into_owned();
         Some(match tag {
+            b"*" if word == b"BYE" => Self::Bye(Status { ok, text }),
             b"*" => Self::Data(Data::Status(Status { ok, text })),
             _ => Self::Tagged(String::from_utf8_lossy(tag).into_owned(), Status { ok, text }),
         })
@@ -125,6 +128,10 @@ impl Status {
         let code = self.text.strip_prefix('[')?.split_once(']')?.0;
         let (found, rest) = code.split_once(' ').unwrap_or((code, ""));
         found.eq_ignore_ascii_case(name).then_some(rest)
+    }
+
+    pub(super) fn has_code(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.code(name).is_some())
     }
 
     pub(super) fn mentions(&self, phrases: &[&str]) -> bool {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::command::Command;
+use super::exchange::Answer;
 use super::response::{Data, Value};
-use super::session::{Answer, Selected, Session};
+use super::session::{Selected, Session};
 use crate::mailbox::only;
 use crate::{Error, Known, Locator, Result};
 

@@ -6,6 +6,7 @@ pub(crate) mod index;
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use encodify::utf7;
@@ -80,6 +81,16 @@ impl Maildir {
         blocking(|| work(maildir)).await
     }
 
+    /// The same, for work that is long enough to stop once its caller has gone.
+    async fn while_awaited<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Self, Caller) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let waiting = Arc::new(());
+        let caller = Caller(Arc::downgrade(&waiting));
+        self.with(|maildir| work(maildir, caller)).await
+    }
+
     /// Does `work` on the file of each item's message, reading each folder once.
     async fn for_each<I: Clone + Send + Sync + 'static, T: Send + 'static>(
         &self,
@@ -88,9 +99,9 @@ impl Maildir {
         work: impl Fn(&Self, &Entry, &I) -> Result<T> + Send + 'static,
     ) -> Result<Vec<Result<T>>> {
         let items = items.to_vec();
-        self.with(move |maildir| {
+        self.while_awaited(move |maildir, caller| {
             let mut indexes = HashMap::new();
-            let answers = items.iter().map(|item| {
+            let answers = caller.awaits(&items).map(|item| {
                 let at = message(item);
                 match indexes.entry(&at.folder).or_insert_with(|| maildir.index(&at.folder)) {
                     Ok(index) => work(&maildir, index.entry(at)?, item),
@@ -109,7 +120,7 @@ impl Maildir {
         folder: &str,
         paths: Vec<Result<PathBuf>>,
     ) -> Result<Vec<Result<Option<Locator>>>> {
-        let folder = std::sync::Arc::<str>::from(folder);
+        let folder = Arc::<str>::from(folder);
         self.with(move |maildir| {
             let index = maildir.index(&folder)?;
             let (validity, uids) = (index.validity, index.uids());
@@ -121,10 +132,10 @@ impl Maildir {
         .await
     }
 
-    fn matches(&self, folder: &str, query: &Query) -> Result<Matches> {
+    fn matches(&self, folder: &str, query: &Query, caller: &Caller) -> Result<Matches> {
         let Index { validity, entries } = self.index(folder)?;
         let unverified = query.reads_bodies();
-        let uids = entries.into_iter().filter(|(uid, entry)| {
+        let uids = caller.awaits(entries).filter(|(uid, entry)| {
             let heading = || entry.heading(&Locator { folder: folder.into(), validity, uid: *uid });
             query.admits(&entry.flags())
                 && (unverified
@@ -163,8 +174,9 @@ impl Mailbox for Maildir {
 
     async fn find(&self, folders: &[String], query: &Query) -> Result<Vec<Result<Matches>>> {
         let (folders, query) = (folders.to_vec(), query.clone());
-        self.with(move |maildir| {
-            Ok(folders.iter().map(|folder| maildir.matches(folder, &query)).collect())
+        self.while_awaited(move |maildir, caller| {
+            let matches = |folder: &String| maildir.matches(folder, &query, &caller);
+            Ok(caller.awaits(&folders).map(matches).collect())
         })
         .await
     }
@@ -260,5 +272,39 @@ impl Mailbox for Maildir {
             });
         }
         Ok(fs::remove_dir_all(path)?)
+    }
+}
+
+/// Whoever waits for work on another thread, which dropping a future does not stop.
+struct Caller(Weak<()>);
+
+impl Caller {
+    /// `items`, for as long as the caller waits. After that nobody reads the result.
+    fn awaits<I: IntoIterator>(&self, items: I) -> impl Iterator<Item = I::Item> {
+        items.into_iter().take_while(|_| self.0.strong_count() > 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn work_stops_when_its_caller_is_dropped() {
+        let ((began, begun), (ended, end)) = (oneshot::channel(), oneshot::channel());
+        let maildir = Maildir::new("unused");
+        let work = maildir.while_awaited(|_, caller| {
+            began.send(()).unwrap();
+            let step = |_: &u32| std::thread::sleep(std::time::Duration::from_millis(1));
+            ended.send(caller.awaits(0..60_000).inspect(step).count()).unwrap();
+            Ok(())
+        });
+        tokio::select! {
+            _ = work => panic!("it ran to its end"),
+            _ = begun => {}
+        }
+        assert!(end.await.unwrap() < 60_000);
     }
 }

@@ -15,7 +15,7 @@ use super::Server;
 
 impl Server {
     /// Runs `login` once few others to this server are under way. Its patience begins only then.
-    pub(crate) async fn in_turn<T>(&self, login: impl Future<Output = T>) -> T {
+    pub(super) async fn in_turn<T>(&self, login: impl Future<Output = T>) -> T {
         in_turn(self.endpoint.to_string(), LONGEST_TURN, login).await
     }
 }

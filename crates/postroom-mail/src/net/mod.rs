@@ -1,6 +1,7 @@
 //! Where a server is, who logs in to it, and the verified connection to it.
 
 mod admission;
+mod stream;
 mod tls;
 mod wire;
 
@@ -9,12 +10,13 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use async_trait::async_trait;
+use rustls::pki_types::CertificateDer;
 use tokio::net::{TcpStream, lookup_host};
 
 pub use tls::{TrustError, client_config};
 pub(crate) use wire::{PATIENCE, Wire};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// All that is needed to reach one server and log in.
 #[derive(Clone)]
@@ -34,6 +36,15 @@ impl Server {
     /// a keyring asks the person for leave.
     pub(crate) async fn proof(&self) -> Result<Proof> {
         self.secret.proof_for(&self.endpoint.to_string()).await
+    }
+
+    /// Runs `login` in its turn, and tells the secret's keeper if the server calls that wrong.
+    pub(crate) async fn log_in<T>(&self, login: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = self.in_turn(login).await;
+        if let (Err(Error::Login { server, .. }), Secret::Kept(keeper)) = (&outcome, &self.secret) {
+            keeper.refused(server).await;
+        }
+        outcome
     }
 
     /// The very addresses that were judged are connected to, so a name cannot change in between.
@@ -63,17 +74,29 @@ impl Server {
     /// Whether a server that asks for no login may be used all the same.
     pub(crate) fn without_login(&self) -> Result<()> {
         match &self.secret {
-            Secret::Kept(keeper) if keeper.needs_login() => Err(crate::Error::Unreachable {
-                server: self.endpoint.to_string(),
-                cause: "it takes no login, so it is not this mailbox's outgoing server".into(),
-            }),
+            Secret::Kept(keeper) if keeper.needs_login() => {
+                Err(self.login_failed(LoginFailure::Disabled, "it offers no AUTH".into()))
+            }
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn login_refused(&self, reply: String) -> crate::Error {
-        crate::Error::Login { server: self.endpoint.to_string(), user: self.user.clone(), reply }
+    pub(crate) fn login_failed(&self, failure: LoginFailure, reply: String) -> Error {
+        let server = self.endpoint.to_string();
+        match failure {
+            LoginFailure::Credentials => Error::Login { server, user: self.user.clone(), reply },
+            LoginFailure::Disabled => Error::LoginDisabled { server, reply },
+            LoginFailure::Unavailable => Error::Unavailable { server, reply },
+        }
     }
+}
+
+/// Why a server did not let a user in.
+#[derive(Clone, Copy)]
+pub(crate) enum LoginFailure {
+    Credentials,
+    Disabled,
+    Unavailable,
 }
 
 /// What proves a login. It has no `Debug`, so that it cannot reach a log.
@@ -90,7 +113,13 @@ impl Secret {
     pub async fn proof_for(&self, server: &str) -> Result<Proof> {
         match self {
             Self::Password(password) => Ok(Proof::Password(password.clone())),
-            Self::Kept(keeper) => keeper.proof_for(server).await,
+            Self::Kept(keeper) => {
+                // On a task of its own: a call that is dropped while a refresh token is being
+                // replaced would lose the new one.
+                let (keeper, server) = (keeper.clone(), server.to_owned());
+                let proof = tokio::spawn(async move { keeper.proof_for(&server).await });
+                proof.await.map_err(|error| Error::Secret(error.to_string()))?
+            }
         }
     }
 }
@@ -114,6 +143,12 @@ pub trait Keeper: Send + Sync {
     fn admits(&self, _server: &str, _address: IpAddr) -> bool {
         true
     }
+
+    /// Hears which certificate `server` presented, once that has been verified.
+    fn presented(&self, _server: &str, _certificate: &CertificateDer<'_>) {}
+
+    /// Hears that `server` called the secret wrong, before the caller does.
+    async fn refused(&self, _server: &str) {}
 
     /// Whether an outgoing server must accept the secret, and may not simply take mail.
     fn needs_login(&self) -> bool {

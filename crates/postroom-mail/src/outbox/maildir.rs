@@ -29,14 +29,22 @@ impl Outbox for MaildirOutbox {
         Ok(None)
     }
 
-    async fn hand_over(&self, _: &Envelope, message: &Outgoing) -> Result<Box<dyn Handover>> {
+    async fn hand_over_with(
+        &self,
+        _: &Envelope,
+        message: &Outgoing,
+        on_progress: &(dyn Fn(u64) + Sync),
+    ) -> Result<Box<dyn Handover>> {
+        let size = message.size(Edition::Delivered);
         let (root, message) = (self.root.clone(), message.clone());
         let staged = blocking(move || {
             index::create(&root)?;
             let file = index::stage(&root, &message, Edition::Delivered)?;
             Ok(Staged { file, destination: root.join("new").join(index::unique_name()) })
         });
-        Ok(Box::new(staged.await?))
+        let staged = staged.await?;
+        on_progress(size);
+        Ok(Box::new(staged))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Where mail leaves: an SMTP server, or a local Maildir.
 
 mod maildir;
-pub(crate) mod smtp;
+pub(crate) mod reply;
+mod smtp;
 
 use async_trait::async_trait;
 
@@ -21,8 +22,24 @@ pub trait Outbox: Send + Sync {
     async fn size_limit(&self) -> Result<Option<u64>>;
 
     /// Hands over all of `message` but its end. It fails if any recipient is refused.
-    async fn hand_over(&self, envelope: &Envelope, message: &Outgoing)
-    -> Result<Box<dyn Handover>>;
+    ///
+    /// It keeps pace with the link, and tells `on_progress` how many of the message's bytes have
+    /// gone so far. Dropping it stops the upload, and sends nothing.
+    async fn hand_over_with(
+        &self,
+        envelope: &Envelope,
+        message: &Outgoing,
+        on_progress: &(dyn Fn(u64) + Sync),
+    ) -> Result<Box<dyn Handover>>;
+
+    /// The same, for a caller that shows no progress.
+    async fn hand_over(
+        &self,
+        envelope: &Envelope,
+        message: &Outgoing,
+    ) -> Result<Box<dyn Handover>> {
+        self.hand_over_with(envelope, message, &drop).await
+    }
 }
 
 /// A message that lacks only the word to go. Dropping it sends nothing.

@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use encodify::base64;
 
+use super::reply::Reply;
 use super::{Envelope, Handover, Outbox, Verdict};
 use crate::compose::{Edition, Outgoing};
-use crate::net::{PATIENCE, Proof, Server, Wire};
-use crate::{Error, Result};
+use crate::error::describe_refusals;
+use crate::net::{LoginFailure, PATIENCE, Proof, Server, Wire};
+use crate::{Address, Error, Result};
 
 /// An SMTP server. It connects on first use, and keeps the connection for the next message.
 pub struct Smtp {
@@ -40,11 +42,11 @@ impl Smtp {
         if let Some(mut kept) = self.take_idle() {
             match kept.begin(envelope, message).await {
                 // Servers end a connection that has been idle, or has carried many messages.
-                Err(Error::Lost { .. }) => {}
+                Err(Error::Lost { .. } | Error::Unavailable { .. }) => {}
                 begun => return begun.map(|()| kept),
             }
         }
-        let mut fresh = self.server.in_turn(Connection::open(&self.server)).await?;
+        let mut fresh = self.server.log_in(Connection::open(&self.server)).await?;
         fresh.begin(envelope, message).await.map(|()| fresh)
     }
 }
@@ -54,24 +56,27 @@ impl Outbox for Smtp {
     async fn size_limit(&self) -> Result<Option<u64>> {
         let connection = match self.take_idle() {
             Some(kept) => kept,
-            None => self.server.in_turn(Connection::open(&self.server)).await?,
+            None => self.server.log_in(Connection::open(&self.server)).await?,
         };
         let limit = connection.size_limit();
         connection.rest(&self.idle);
         Ok(limit)
     }
 
-    async fn hand_over(
+    async fn hand_over_with(
         &self,
         envelope: &Envelope,
         message: &Outgoing,
+        on_progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Box<dyn Handover>> {
         // On any failure the connection is dropped without the final dot, so nothing goes.
         let mut connection = self.begin(envelope, message).await?;
         let mut at_line_start = true;
-        for chunk in message.chunks(Edition::Delivered) {
-            connection.wire.send(&stuff_dots(chunk?, &mut at_line_start)).await?;
-        }
+        let chunks = message.chunks(Edition::Delivered);
+        let stuffed = chunks.map(|chunk| Ok(stuff_dots(chunk?, &mut at_line_start)));
+        // The doubled dots are no part of the message's size.
+        let size = message.size(Edition::Delivered);
+        connection.wire.upload(stuffed, |sent| on_progress(sent.min(size))).await?;
         if connection.wire.has_news() {
             // It has hung up or objected, so the dot is withheld and the outcome stays certain.
             return Err(connection.reply().await?.refusal("take the message"));
@@ -110,35 +115,33 @@ struct Connection {
     extensions: BTreeMap<String, String>,
 }
 
-pub(crate) struct Reply {
-    code: u16,
-    lines: Vec<String>,
-}
-
 impl Connection {
     async fn open(server: &Server) -> Result<Self> {
         let proof = server.proof().await?;
         let mut connection =
             Self { wire: Wire::connect(server).await?, extensions: BTreeMap::new() };
-        connection.reply().await?.expect(220, "open a connection")?;
-        connection.greet().await?;
+        connection.reply_before_login(server).await?.expect(220, "open a connection")?;
+        connection.greet(server).await?;
         if server.endpoint.starttls {
-            if !connection.extensions.contains_key("STARTTLS")
-                || connection.ask("STARTTLS").await?.code != 220
-            {
+            if !connection.extensions.contains_key("STARTTLS") {
+                return Err(connection.wire.no_starttls());
+            }
+            connection.say("STARTTLS").await?;
+            if connection.reply_before_login(server).await?.code != 220 {
                 return Err(connection.wire.no_starttls());
             }
             connection.wire = connection.wire.start_tls(server).await?;
-            connection.greet().await?;
+            connection.greet(server).await?;
         }
         connection.wire.patience = PATIENCE;
         connection.log_in(server, &proof).await?;
         Ok(connection)
     }
 
-    async fn greet(&mut self) -> Result<()> {
+    async fn greet(&mut self, server: &Server) -> Result<()> {
         // The computer's own name would end up in a header that every recipient sees.
-        let reply = self.ask("EHLO [127.0.0.1]").await?.expect(250, "be greeted")?;
+        self.say("EHLO [127.0.0.1]").await?;
+        let reply = self.reply_before_login(server).await?.expect(250, "be greeted")?;
         let extension = |line: &String| {
             let (name, parameters) = line.split_once([' ', '=']).unwrap_or((line, ""));
             (name.to_ascii_uppercase(), parameters.to_ascii_uppercase())
@@ -165,7 +168,9 @@ impl Connection {
             match self.ask(&line).await? {
                 Reply { code: 235, .. } => return Ok(()),
                 Reply { code: 334, .. } => {}
-                refusal => return Err(server.login_refused(refusal.to_string())),
+                refusal => {
+                    return Err(server.login_failed(refusal.login_failure(), refusal.to_string()));
+                }
             }
         }
         Err(self.wire.garbled("a login without end"))
@@ -182,27 +187,25 @@ impl Connection {
 
         let mut replies = Vec::new();
         for group in commands.chunks(at_once) {
-            self.wire.send((group.join("\r\n") + "\r\n").as_bytes()).await?;
+            self.say(&group.join("\r\n")).await?;
             for _ in group {
-                match self.reply().await? {
-                    Reply { code: 421, .. } if replies.is_empty() => return Err(self.wire.lost()),
-                    reply if replies.is_empty() => {
-                        replies.push(reply.expect(250, "take mail from this sender")?)
+                let reply = self.reply().await?;
+                let server = || self.wire.server().to_owned();
+                replies.push(match reply.code {
+                    421 => Err(Error::Unavailable { server: server(), reply: reply.to_string() }),
+                    // It wants the login that it did not offer (RFC 4954 §6).
+                    530 if !self.extensions.contains_key("AUTH") => {
+                        Err(Error::LoginDisabled { server: server(), reply: reply.to_string() })
                     }
-                    reply => replies.push(reply),
-                }
+                    _ if replies.is_empty() => reply.expect(250, "take mail from this sender"),
+                    _ => Ok(reply),
+                }?);
             }
         }
-        let answers = envelope.to.iter().zip(replies.iter().skip(1));
-        let refused = answers.filter(|(_, reply)| !matches!(reply.code, 250 | 251));
-        let refused: Vec<_> =
-            refused.map(|(to, reply)| (to.email().to_owned(), reply.to_string())).collect();
-        if !refused.is_empty() {
-            return Err(Error::Recipients(refused));
-        }
-        let go_ahead = match replies.pop().filter(|_| data_at_once) {
-            Some(reply) => reply,
-            None => self.ask("DATA").await?,
+        check_recipients(&envelope.to, replies.get(1..).unwrap_or_default())?;
+        let go_ahead = match replies.pop() {
+            Some(reply) if data_at_once => reply,
+            _ => self.ask("DATA").await?,
         };
         go_ahead.expect(354, "take the message").map(drop)
     }
@@ -252,8 +255,21 @@ impl Connection {
     }
 
     async fn ask(&mut self, line: &str) -> Result<Reply> {
-        self.wire.send(format!("{line}\r\n").as_bytes()).await?;
+        self.say(line).await?;
         self.reply().await
+    }
+
+    async fn say(&mut self, line: &str) -> Result<()> {
+        self.wire.send(format!("{line}\r\n").as_bytes()).await
+    }
+
+    /// Nothing has been asked of the server yet, so a refusal for now is about the server itself.
+    async fn reply_before_login(&mut self, server: &Server) -> Result<Reply> {
+        let reply = self.reply().await?;
+        if reply.is_transient() {
+            return Err(server.login_failed(LoginFailure::Unavailable, reply.to_string()));
+        }
+        Ok(reply)
     }
 
     async fn reply(&mut self) -> Result<Reply> {
@@ -261,35 +277,30 @@ impl Connection {
     }
 }
 
-impl Reply {
-    pub(crate) async fn read(wire: &mut Wire) -> Result<Self> {
-        let mut lines = Vec::new();
-        while lines.len() < MOST_REPLY_LINES {
-            let mut line = Vec::new();
-            wire.read_line(&mut line, LONGEST_REPLY_LINE).await?;
-            let line = String::from_utf8_lossy(&line);
-            let Some(code) = line.get(..3).and_then(|code| code.parse().ok()) else { break };
-            lines.push(line.get(4..).unwrap_or_default().to_owned());
-            if line.get(3..4) != Some("-") {
-                return Ok(Self { code, lines });
+/// An error unless every recipient was accepted. An address that can never work is named first.
+fn check_recipients(recipients: &[Address], replies: &[Reply]) -> Result<()> {
+    let (mut refused, mut deferred) = (Vec::new(), Vec::new());
+    for (to, reply) in recipients.iter().zip(replies) {
+        let refusal = || (to.email().to_owned(), reply.to_string());
+        match reply.code {
+            250 | 251 => {}
+            // Neither waiting nor another address would help (RFC 5321 §4.5.3.1.10).
+            _ if reply.is_too_many_recipients() => {
+                let action = "take so many recipients in one message";
+                return Err(Error::Refused { action, reply: reply.to_string() });
             }
+            _ if reply.is_transient() => deferred.push(refusal()),
+            _ => refused.push(refusal()),
         }
-        Err(wire.garbled("it is not SMTP"))
     }
-
-    fn expect(self, code: u16, action: &'static str) -> Result<Self> {
-        if self.code == code { Ok(self) } else { Err(self.refusal(action)) }
+    if !refused.is_empty() {
+        return Err(Error::Recipients(refused));
     }
-
-    fn refusal(&self, action: &'static str) -> Error {
-        Error::Refused { action, reply: self.to_string() }
+    if !deferred.is_empty() {
+        let reply = describe_refusals(&deferred);
+        return Err(Error::Deferred { action: "take mail for every recipient", reply });
     }
-}
-
-impl std::fmt::Display for Reply {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.code, self.lines.join(" "))
-    }
+    Ok(())
 }
 
 /// Doubles each dot that starts a line (RFC 5321 §4.5.2), across the edges of chunks too.
@@ -315,8 +326,6 @@ fn stuff_dots(chunk: Vec<u8>, at_line_start: &mut bool) -> Vec<u8> {
 const TRUSTED_IDLE: Duration = Duration::from_secs(180);
 /// RFC 5321 §4.5.3.2.6: a server may scan a message for this long before it answers.
 const FINAL_PATIENCE: Duration = Duration::from_secs(600);
-const MOST_REPLY_LINES: usize = 200;
-const LONGEST_REPLY_LINE: usize = 16 * 1024;
 
 #[cfg(test)]
 mod tests {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use postroom_mail::net::{Secret, client_config};
+use postroom_mail::net::client_config;
 use postroom_mail::{Error, Field, Imap, Query, Role, Store, Term};
 use postroom_testkit::{Message, Proxy, Setup, Stack, random_bytes};
 
@@ -162,12 +162,4 @@ async fn no_password_goes_to_a_server_that_is_not_trusted() {
         assert!(matches!(trusting(None).overview().await, Err(Error::Certificate { .. })));
         assert!(trusting(Some(stack.certificate_file().as_ref())).overview().await.is_ok());
     }
-}
-
-#[tokio::test]
-async fn a_wrong_password_is_named() {
-    let stack = Stack::dovecot();
-    let mut server = server(stack, &stack.user(), &stack.imaps().url());
-    server.secret = Secret::Password("wrong".into());
-    assert!(matches!(Store::new(Imap::new(server)).overview().await, Err(Error::Login { .. })));
 }

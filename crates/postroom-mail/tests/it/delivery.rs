@@ -1,18 +1,10 @@
 //! Composed mail, sent through a real server and read by an unrelated parser.
 
-use postroom_mail::compose::{Attachment, Edition, Letter, Outgoing, Text};
-use postroom_mail::{Envelope, Error, Outbox, Smtp, Verdict};
+use postroom_mail::compose::{Attachment, Edition, Outgoing, Text};
+use postroom_mail::{Error, Smtp, Verdict};
 use postroom_testkit::{FINAL_DOT, Parsed, Proxy, Setup, Stack, random_bytes};
 
-use crate::{file, letter, server};
-
-async fn send(outbox: &Smtp, letter: &Letter) -> Verdict {
-    let envelope = Envelope { from: letter.from.clone(), to: letter.recipients() };
-    match outbox.hand_over(&envelope, &letter.seal().unwrap()).await {
-        Ok(handover) => handover.commit().await,
-        Err(error) => Verdict::NotSent(error),
-    }
-}
+use crate::{file, letter, send, server};
 
 fn bytes(message: &Outgoing, edition: Edition) -> Vec<u8> {
     message.chunks(edition).flat_map(Result::unwrap).collect()

@@ -1,15 +1,19 @@
 //! Mailboxes and outboxes, against real servers and through the public interface.
 #![cfg(test)]
 
+mod cancelling;
 mod connections;
 mod delivery;
 mod mailboxes;
 mod quirks;
+mod refusals;
 
 use postroom_files::{Spool, VerifiedFile};
 use postroom_mail::compose::{Letter, Text};
 use postroom_mail::net::{Endpoint, Secret, Server, client_config};
-use postroom_mail::{Imap, Position, Query, Scope, Store, Summary};
+use postroom_mail::{
+    Envelope, Imap, Outbox, Position, Query, Scope, Smtp, Store, Summary, Verdict,
+};
 use postroom_testkit::{Stack, User};
 
 fn server(stack: &Stack, user: &User, url: &str) -> Server {
@@ -44,6 +48,17 @@ fn letter(from: &str, to: &str, subject: &str) -> Letter {
     letter.subject = subject.into();
     letter.text = Text::authored("Hello.\n.\n..dots", None, &[]).unwrap();
     letter
+}
+
+fn envelope(letter: &Letter) -> Envelope {
+    Envelope { from: letter.from.clone(), to: letter.recipients() }
+}
+
+async fn send(outbox: &Smtp, letter: &Letter) -> Verdict {
+    match outbox.hand_over(&envelope(letter), &letter.seal().unwrap()).await {
+        Ok(handover) => handover.commit().await,
+        Err(error) => Verdict::NotSent(error),
+    }
 }
 
 async fn file(name: &str, bytes: &[u8]) -> VerifiedFile {
