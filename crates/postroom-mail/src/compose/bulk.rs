@@ -17,7 +17,7 @@ use super::MarkupError;
 pub(super) const MOST_ELEMENTS: usize = 20_000;
 
 /// Refuses `html` at the first tag that makes it too much to clean.
-pub(super) fn check(html: &str) -> Result<(), MarkupError> {
+pub(super) fn check(html: &str, most_elements: usize) -> Result<(), MarkupError> {
     let mut parser = parse_fragment(Tally::default(), ParseOpts::default(), div(), vec![], false);
     // The parser's own context and root are not the author's.
     parser.tokenizer.sink.sink.elements.set(0);
@@ -27,7 +27,7 @@ pub(super) fn check(html: &str) -> Result<(), MarkupError> {
         parser.process(piece.into());
         let tally = &parser.tokenizer.sink.sink;
         tally.pieces_in_tag.update(|count| count + 1);
-        tally.check()
+        tally.check(most_elements)
     })
 }
 
@@ -47,7 +47,7 @@ struct Tally {
 type Node = Rc<(QualName, Rc<()>)>;
 
 impl Tally {
-    fn check(&self) -> Result<(), MarkupError> {
+    fn check(&self, most_elements: usize) -> Result<(), MarkupError> {
         if Rc::strong_count(&self.open) > MOST_OPEN
             || self.pieces_in_tag.get() > MOST_PIECES_IN_TAG
             || self.added_attributes.get() > MOST_ADDED_ATTRIBUTES
@@ -55,7 +55,7 @@ impl Tally {
         {
             return Err(MarkupError::Tangled);
         }
-        if self.elements.get() > MOST_ELEMENTS {
+        if self.elements.get() > most_elements {
             return Err(MarkupError::TooManyElements);
         }
         Ok(())

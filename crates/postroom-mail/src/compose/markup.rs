@@ -27,7 +27,7 @@ impl Text {
         inline: &[String],
     ) -> Result<Self, MarkupError> {
         let html = html.map_or_else(|| render(markdown), str::to_owned);
-        bulk::check(&html)?;
+        bulk::check(&html, MOST_ELEMENTS)?;
         let (html, sources) = clean(&html);
         for source in &sources {
             match source.strip_prefix("cid:") {
@@ -172,12 +172,7 @@ fn render(markdown: &str) -> String {
 fn clean(html: &str) -> (String, BTreeSet<String>) {
     let sources = Arc::new(Mutex::new(BTreeSet::new()));
     let found = sources.clone();
-    let cleaned = ammonia::Builder::default()
-        .add_url_schemes(["cid", "data"])
-        .add_tags(["font", "tfoot"])
-        .add_clean_content_tags(["title"])
-        .add_generic_attributes(LAYOUT_ATTRIBUTES)
-        .link_rel(None)
+    let cleaned = cleaner()
         .attribute_filter(move |_, attribute, value| match attribute {
             "src" => {
                 let source = match value.trim().strip_prefix("cid:") {
@@ -189,13 +184,37 @@ fn clean(html: &str) -> (String, BTreeSet<String>) {
                 found.lock().ok()?.insert(source.clone());
                 Some(Cow::Owned(source))
             }
-            "href" if value.trim().to_lowercase().starts_with("data:") => None,
+            "href" if has_scheme(value, "data") => None,
             "style" if !is_inert_style(value) => None,
             _ => Some(Cow::Borrowed(value)),
         })
         .clean(html)
         .to_string();
     (cleaned, sources.lock().map(|found| found.clone()).unwrap_or_default())
+}
+
+/// Lets through what lays text out, and leaves addresses and styles for the caller to judge.
+pub(super) fn cleaner() -> ammonia::Builder<'static> {
+    let mut cleaner = ammonia::Builder::default();
+    cleaner
+        .add_url_schemes(["cid", "data"])
+        // Without its element, a block's words would run into those of the next.
+        .add_tags(["address", "big", "fieldset", "font", "label", "legend"])
+        .add_tags(["main", "section", "tfoot"])
+        .add_clean_content_tags(["iframe", "noembed", "noframes", "title"])
+        .add_generic_attributes(LAYOUT_ATTRIBUTES)
+        // These decide the numbers of a list's items.
+        .add_tag_attributes("ol", ["reversed", "type"])
+        .add_tag_attributes("li", ["type", "value"])
+        .add_tag_attributes("blockquote", ["type"])
+        .add_tag_attributes("details", ["open"])
+        .link_rel(None);
+    cleaner
+}
+
+/// Whether a browser would read `address` as one of `scheme`.
+pub(super) fn has_scheme(address: &str, scheme: &str) -> bool {
+    url::Url::parse(address).is_ok_and(|url| url.scheme() == scheme)
 }
 
 /// CSS loads things only through functions, whose names escapes could disguise.
@@ -218,6 +237,7 @@ const LAYOUT_ATTRIBUTES: &[&str] = &[
     "dir",
     "face",
     "height",
+    "hidden",
     "size",
     "style",
     "valign",

@@ -6,16 +6,22 @@
 mod bulk;
 mod draft;
 mod folding;
+mod foreign;
 mod headers;
 mod letter;
 mod markup;
 mod outgoing;
 mod quote;
+mod quoting;
+mod redaction;
 mod reply;
+mod style;
 
 pub use folding::QuoteFolder;
 pub use letter::{Attachment, CalendarPart, Letter};
 pub use markup::{MarkupError, Text, content_id};
 pub use outgoing::{Edition, Outgoing, base64_size};
 pub use quote::HtmlToText;
+pub use quoting::{Loss, Quote};
+pub use redaction::Redacted;
 pub use reply::{base_subject, forward_subject, reply_subject};

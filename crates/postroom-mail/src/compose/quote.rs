@@ -1,8 +1,8 @@
-//! Quoting a message in a reply or a forward, and finding such quotes again.
+//! Finding the quote in a reply or a forward, whichever program wrote it.
 
 use super::Text;
-use super::markup::escape;
-use crate::{Body, Contact, Message};
+use super::quoting::words_of;
+use crate::{Body, Message};
 
 /// Gives the visible text of HTML.
 pub type HtmlToText = fn(&str) -> String;
@@ -10,52 +10,21 @@ pub type HtmlToText = fn(&str) -> String;
 impl Text {
     /// The body of `message` in both forms.
     pub fn of(message: &Message, to_text: HtmlToText) -> Self {
-        let plain = message.plain.iter().map(|body| match body {
-            Body::Plain(text) => text.clone(),
-            Body::Html(html) => to_text(html),
-        });
         let html = message.rich.iter().map(|body| match body {
             Body::Plain(text) => Self::literal(text).html,
             Body::Html(html) => html.clone(),
         });
-        Self { plain: plain.collect::<Vec<_>>().join("\n"), html: html.collect() }
+        Self { plain: words_of(&message.plain, to_text), html: html.collect() }
     }
 
     /// `parent` as the quote under a reply. `shown` is its text as its reader saw it.
     pub fn reply_quote(parent: &Message, shown: &str) -> Self {
-        let attribution =
-            format!("On {}, {} wrote:", date(parent), names(&parent.summary.headers.from));
-        let quoted = shown.trim_end().lines().map(|line| match line {
-            _ if line.is_empty() || line.starts_with('>') => format!("\n>{line}"),
-            _ => format!("\n> {line}"),
-        });
-        Self {
-            html: format!(
-                "{MARK}<p>{}</p>\n<blockquote type=\"cite\" style=\"{QUOTE_STYLE}\">{}</blockquote></div>\n",
-                escape(&attribution),
-                Self::literal(shown.trim_end()).html,
-            ),
-            plain: attribution + &quoted.collect::<String>(),
-        }
+        super::Quote::plain_reply(parent, shown, parent.summary.date().fixed_offset()).text
     }
 
     /// `original` whole, under its headers, as the end of a forward.
     pub fn forward_quote(original: &Message, to_text: HtmlToText) -> Self {
-        let headers = &original.summary.headers;
-        let fields = [
-            ("From", names(&headers.from)),
-            ("Date", date(original)),
-            ("Subject", headers.subject.clone()),
-            ("To", names(&headers.to)),
-            ("Cc", names(&headers.cc)),
-        ];
-        let fields = fields.iter().filter(|(_, value)| !value.is_empty());
-        let fields: String = fields.map(|(name, value)| format!("\n{name}: {value}")).collect();
-
-        let mut quote = Self::literal(&format!("{FORWARDED}{fields}"));
-        quote.html = format!("{MARK}{}<br></div>\n", quote.html);
-        quote.append(&Self::of(original, to_text));
-        quote
+        super::Quote::forward(original, to_text, original.summary.date().fixed_offset()).text
     }
 
     /// The quote that this reply or forward ends with, which stays when its author's words are
@@ -142,21 +111,8 @@ pub(super) fn is_framing(line: &str) -> bool {
             .is_some_and(|(name, _)| HEADER_NAMES.contains(&name.trim_end_matches([' ', '*'])))
 }
 
-fn names(contacts: &[Contact]) -> String {
-    contacts.iter().map(Contact::to_string).collect::<Vec<_>>().join(", ")
-}
-
-fn date(message: &Message) -> String {
-    message
-        .summary
-        .date()
-        .with_timezone(&chrono::Local)
-        .format("%a, %-d %b %Y at %H:%M")
-        .to_string()
-}
-
-const FORWARDED: &str = "---------- Forwarded message ----------";
-const MARK: &str = "<div class=\"postroom_quote\">";
+pub(super) const FORWARDED: &str = "---------- Forwarded message ----------";
+pub(super) const MARK: &str = "<div class=\"postroom_quote\">";
 /// How postroom, Gmail, Thunderbird, Apple Mail and Outlook begin a quote.
 const MARKS: &[&str] = &[
     MARK,
@@ -166,7 +122,6 @@ const MARKS: &[&str] = &[
     "<blockquote type=\"cite\"",
     "id=\"divRplyFwdMsg",
 ];
-const QUOTE_STYLE: &str = "margin:0 0 0 .8ex;border-left:1px solid #ccc;padding-left:1ex";
 const HEADER_NAMES: &[&str] = &[
     "From", "Sent", "Date", "To", "Cc", "Subject", "Von", "Gesendet", "An", "Betreff", "De",
     "Envoyé", "À", "Objet", "Enviado", "Para", "Asunto",

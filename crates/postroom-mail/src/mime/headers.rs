@@ -23,8 +23,9 @@ pub struct Headers {
     pub message_id: Option<String>,
     pub in_reply_to: Vec<String>,
     pub references: Vec<String>,
-    /// The address that it was delivered for.
-    pub delivered_to: Option<String>,
+    /// The addresses that it was delivered for, from the one that its sender used, which may be an
+    /// alias, to that of the mailbox.
+    pub delivered_to: Vec<String>,
     /// It came through a mailing list.
     pub list: bool,
     /// The addresses in List-Unsubscribe (RFC 2369).
@@ -43,6 +44,7 @@ impl Headers {
 
     /// The names to ask an IMAP server for.
     pub(crate) const NAMES: &str = "FROM TO CC BCC REPLY-TO SUBJECT DATE MESSAGE-ID IN-REPLY-TO \
+        X-ORIGINAL-TO X-DELIVERED-TO ENVELOPE-TO X-ENVELOPE-TO ORIGINAL-RECIPIENT \
         REFERENCES DELIVERED-TO LIST-ID LIST-UNSUBSCRIBE LIST-UNSUBSCRIBE-POST X-POSTROOM-UPLOAD \
         X-PRIORITY IMPORTANCE SENSITIVITY DISPOSITION-NOTIFICATION-TO";
 
@@ -60,10 +62,12 @@ impl Headers {
         // A repeated header is read whole: a recipient that is dropped here would go unseen.
         let contacts =
             |name| values(name).flat_map(|h| Contact::list(h.value.as_address())).collect();
-        let text = |name| {
-            let header = values(name).next()?;
+        let decoded = |header: &mail_parser::Header<'_>| {
             block.get(header.offset_start as usize..header.offset_end as usize).map(decode_words)
         };
+        let text = |name| decoded(values(name).next()?);
+        // Each server writes above the last, so the lowest field is nearest to the sender.
+        let deliveries = DELIVERY.iter().flat_map(|name| values(name).rev()).filter_map(decoded);
         let date = parsed.date().filter(|date| date.is_valid());
         let unsubscribe = text("List-Unsubscribe").unwrap_or_default();
 
@@ -80,7 +84,7 @@ impl Headers {
             message_id: parsed.message_id().map(str::to_owned),
             in_reply_to: ids(parsed.in_reply_to()),
             references: ids(parsed.references()),
-            delivered_to: text("Delivered-To"),
+            delivered_to: deliveries.flat_map(|value| bare_addresses(&value)).collect(),
             list: text("List-Id").is_some() || !unsubscribe.is_empty(),
             unsubscribe: unsubscribe
                 .split('<')
@@ -108,12 +112,44 @@ fn ids(value: &HeaderValue<'_>) -> Vec<String> {
     value.as_text_list().unwrap_or_default().iter().map(ToString::to_string).collect()
 }
 
+/// Servers write `a@b`, `<a@b>`, `a@b, c@d` or `rfc822;a@b`.
+fn bare_addresses(value: &str) -> Vec<String> {
+    let words = value.split(|c: char| c.is_whitespace() || "<>,;".contains(c));
+    words.filter(|word| word.contains('@')).map(str::to_owned).collect()
+}
+
+/// Those that name an alias come before the one that names the mailbox behind it.
+const DELIVERY: &[&str] = &[
+    "X-Original-To",
+    "X-Delivered-To",
+    "Envelope-To",
+    "X-Envelope-To",
+    "Original-Recipient",
+    "Delivered-To",
+];
 const OPTIONS: &[&str] =
     &["X-Priority", "Importance", "Sensitivity", "Disposition-Notification-To"];
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_alias_comes_before_the_mailbox_behind_it() {
+        for field in [
+            "X-Original-To: alias@example.test",
+            "Envelope-to: alias@example.test",
+            "X-Envelope-To: <alias@example.test>",
+            "X-Delivered-To: alias@example.test",
+            "Original-Recipient: rfc822;alias@example.test",
+            "Delivered-To: alias@example.test",
+        ] {
+            let block = format!("Delivered-To: main@example.test\r\n{field}\r\n\r\n");
+            let delivered_to = Headers::parse(block.as_bytes()).delivered_to;
+            assert_eq!(delivered_to, ["alias@example.test", "main@example.test"], "{field}");
+        }
+        assert!(DELIVERY.iter().all(|name| Headers::NAMES.contains(&name.to_uppercase())));
+    }
 
     #[test]
     fn raw_latin_1_is_read_beside_utf_8_and_encoded_words() {
