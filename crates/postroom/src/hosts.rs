@@ -2,6 +2,8 @@
 //!
 //! `rig/tests/test_hosts.py` checks the rows of the five hosts that run without a desktop.
 
+use std::time::Duration;
+
 /// What postroom has to know about one MCP host.
 #[derive(Debug)]
 pub struct Host {
@@ -15,6 +17,11 @@ pub struct Host {
     pub largest_result: TextSize,
     /// The arguments that it adds to every tool, and passes on although they are meant for itself.
     pub added_arguments: &'static [&'static str],
+    /// How many lines of a form's message it shows, after wrapping them to the window, if it hides
+    /// the rest. It gives each of the form's fields a line of its own.
+    pub form_lines: Option<usize>,
+    /// How long a send may wait for the mail server's verdict, and still be heard by this host.
+    pub verdict_timeout: Duration,
 }
 
 impl Host {
@@ -66,6 +73,8 @@ pub const CLAUDE_CODE: Host = Host {
     asker: Asker::Postroom,
     largest_result: TextSize { bytes: 50_000, lines: usize::MAX },
     added_arguments: &[],
+    form_lines: Some(4),
+    verdict_timeout: PATIENT,
 };
 
 /// OpenAI's Codex.
@@ -75,6 +84,8 @@ pub const CODEX: Host = Host {
     asker: Asker::Postroom,
     largest_result: TextSize { bytes: 40_000, lines: usize::MAX },
     added_arguments: &[],
+    form_lines: None,
+    verdict_timeout: PATIENT,
 };
 
 /// GitHub's Copilot CLI.
@@ -84,6 +95,8 @@ pub const COPILOT_CLI: Host = Host {
     asker: Asker::Postroom,
     largest_result: TextSize { bytes: 20 * 1024, lines: usize::MAX },
     added_arguments: &[],
+    form_lines: None,
+    verdict_timeout: PATIENT,
 };
 
 /// Google's Gemini CLI.
@@ -93,6 +106,8 @@ pub const GEMINI_CLI: Host = Host {
     asker: Asker::Host,
     largest_result: TextSize { bytes: 40_000, lines: usize::MAX },
     added_arguments: &["wait_for_previous"],
+    form_lines: None,
+    verdict_timeout: PATIENT,
 };
 
 /// OpenCode.
@@ -102,6 +117,8 @@ pub const OPENCODE: Host = Host {
     asker: Asker::Host,
     largest_result: TextSize { bytes: 50 * 1024, lines: 2_000 },
     added_arguments: &[],
+    form_lines: None,
+    verdict_timeout: PATIENT,
 };
 
 /// Anthropic's Claude Desktop, which has not been measured.
@@ -113,7 +130,8 @@ pub const CURSOR: Host = Host { title: "Cursor", asker: Asker::Host, ..UNKNOWN }
 /// Visual Studio Code, which has not been measured.
 pub const VS_CODE: Host = Host { title: "VS Code", ..UNKNOWN };
 
-/// Any other host. It is held to the tightest limits that a known one has.
+/// Any other host. It is held to the tightest limits that a known one has, and is
+/// taken to give up on a call after the 60 seconds that the MCP SDKs allow.
 pub const UNKNOWN: Host = Host {
     title: "this host",
     client_name: None,
@@ -123,7 +141,12 @@ pub const UNKNOWN: Host = Host {
         lines: OPENCODE.largest_result.lines,
     },
     added_arguments: &[],
+    form_lines: None,
+    verdict_timeout: Duration::from_secs(45),
 };
+
+/// For a host whose timeout is longer than this, or is extended by progress.
+const PATIENT: Duration = Duration::from_secs(240);
 
 #[cfg(test)]
 mod tests {
