@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 use tokio::task::spawn_blocking;
@@ -74,6 +74,26 @@ impl VerifiedFile {
         patterns.is_empty()
             || (patterns.iter().any(|pattern| self.media_type().matches(pattern))
                 && self.media_type().is_borne_out_by(self.by_content.as_ref()))
+    }
+
+    /// Whether all of it is UTF-8 with no NUL, and so survives as a JSON string.
+    pub async fn is_text(&self) -> io::Result<bool> {
+        let (mut chunks, mut held) = (self.stream(), Vec::new());
+        while let Some(chunk) = chunks.try_next().await? {
+            if chunk.contains(&0) {
+                return Ok(false);
+            }
+            held.extend_from_slice(&chunk);
+            match str::from_utf8(&held) {
+                Ok(_) => held.clear(),
+                // A piece may end inside a character.
+                Err(error) if error.error_len().is_none() => {
+                    drop(held.drain(..error.valid_up_to()))
+                }
+                Err(_) => return Ok(false),
+            }
+        }
+        Ok(held.is_empty())
     }
 
     /// Servers also label archives and pictures as HTML, and pages as PDF.

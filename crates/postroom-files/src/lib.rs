@@ -29,6 +29,7 @@
 //! |---|---|
 //! | grant uploads and make download links | [`Transfers`] |
 //! | derive `<tool>_upload` tools for an rmcp server | `UploadTools`, with the feature `rmcp` |
+//! | let only one call use an upload | [`Transfers::claim`] |
 //! | check and store uploads yourself | [`Staging`] |
 //! | share grants between processes | [`GrantStore`] |
 //! | take a file by reference, address, path, text or base64 | [`Attachment`], [`Resolver`] |
@@ -46,6 +47,7 @@ mod local;
 mod media_type;
 mod name;
 mod random;
+pub mod schema;
 mod size;
 mod source;
 mod spool;
@@ -58,12 +60,12 @@ pub use digest::{InvalidSha256, Sha256};
 pub use fetch::{AnyHost, FetchError, Fetcher, HostCheck, is_public_address};
 pub use file::{ByteStream, FileInfo, FileReader, VerifiedFile};
 pub use grant::{
-    DownloadLink, DownloadRecord, Downloads, FolderStaging, Grant, GrantStore, HookError,
+    Claim, DownloadLink, DownloadRecord, Downloads, FolderStaging, Grant, GrantStore, HookError,
     MemoryStore, Progress, StagedFile, Staging, StoreError, Terms, TransferError, Transfers,
-    UploadLink, UploadStatus,
+    UploadLink, UploadStatus, field_purpose,
 };
 pub use handle::{Handle, HandleError, HandleKind};
-pub use http::{STYLE_SHEET, inline_source, upload_app};
+pub use http::{STYLE_SHEET, download_error_page, inline_source, upload_app};
 pub use integrity::{ContentError, Proof, decode_content};
 pub use local::{create_private_folder, expand_home};
 pub use media_type::MediaType;

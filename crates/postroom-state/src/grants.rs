@@ -17,6 +17,28 @@ impl State {
     pub fn grant_store(&self) -> Arc<dyn GrantStore> {
         Arc::new(Grants(self.clone()))
     }
+
+    /// This user's upload grants, expired or not.
+    pub async fn grants(&self) -> Result<Vec<Grant>, StoreError> {
+        let select = query("SELECT record FROM grants WHERE owner = $1");
+        Grants(self.clone()).records(select.bind(self.owner())).await
+    }
+
+    /// Ends those of this user's download links that `is_meant` picks.
+    pub async fn end_downloads(
+        &self,
+        is_meant: impl Fn(&DownloadRecord) -> bool,
+    ) -> Result<(), StoreError> {
+        let grants = Grants(self.clone());
+        let select = query("SELECT record FROM downloads WHERE owner = $1");
+        for link in grants.records(select.bind(self.owner())).await? {
+            if is_meant(&link) {
+                let delete = query("DELETE FROM downloads WHERE secret = $1");
+                grants.change(delete.bind(link.secret.to_string())).await?;
+            }
+        }
+        Ok(())
+    }
 }
 
 struct Grants(State);
@@ -101,7 +123,7 @@ fn bind_changing<'a>(statement: Statement<'a>, grant: &Grant) -> Result<Statemen
     Ok(statement
         .bind(grant.id.to_string())
         .bind(i64::from(grant.version))
-        .bind(grant.ticket.map(String::from).unwrap_or_default())
+        .bind(grant.ticket_digest().map(String::from).unwrap_or_default())
         .bind(to_json(grant)?)
         .bind(grant.expires.timestamp_millis()))
 }

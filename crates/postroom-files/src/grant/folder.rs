@@ -53,7 +53,7 @@ impl FolderStaging {
         let more = if spooled_here.is_some() { 0 } else { file.size() };
         if self.sweep()?.saturating_add(more) > self.max_total_bytes {
             return Err(HookError::Full(format!(
-                "the {} set aside for waiting files is full; use them or let them expire",
+                "the {} set aside for waiting files is full, until some are used or expire",
                 HumanSize(self.max_total_bytes)
             )));
         }

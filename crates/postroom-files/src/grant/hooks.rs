@@ -16,7 +16,8 @@ pub trait Staging: Send + Sync {
 
     /// Keeps a file that has arrived whole and within its terms, and says where, in any form.
     ///
-    /// On an error the uploader sees its message, and the ticket works again.
+    /// On an error the uploader sees its message, and can try again. Several files of one upload
+    /// may be staged at once.
     async fn stage(&self, grant: &Grant, file: &VerifiedFile) -> Result<String, HookError>;
 
     /// Gives a file back. The caller compares its digest and restores its name and type.
@@ -42,8 +43,9 @@ pub trait Downloads: Send + Sync {
     async fn open(&self, link: &DownloadRecord) -> Result<VerifiedFile, HookError>;
 }
 
-/// Why a hook did not do its work. The message is shown to whoever holds the link.
-#[derive(Debug, thiserror::Error)]
+/// Why a hook did not do its work. The message is shown to whoever holds the link, so write it
+/// for a person.
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum HookError {
     /// The application does not want this file (HTTP 422).
     #[error("{0}")]
@@ -64,7 +66,10 @@ impl From<io::Error> for HookError {
         match error.kind() {
             io::ErrorKind::NotFound => Self::Gone("the file is no longer there".to_owned()),
             io::ErrorKind::StorageFull => Self::Full("the server's disk is full".to_owned()),
-            kind => Self::Failed(format!("the server's disk failed: {kind}")),
+            kind => {
+                tracing::warn!(%kind, "a disk failed");
+                Self::Failed("the server's disk failed".to_owned())
+            }
         }
     }
 }

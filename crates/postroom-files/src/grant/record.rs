@@ -3,7 +3,8 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{FileInfo, Handle, HookError, Sha256, VerifiedFile};
+use super::rules::{Arrival, Receipt};
+use crate::{FileInfo, Handle, HandleKind, HookError, Sha256, VerifiedFile};
 
 /// What an upload may hold, and for whom.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +21,17 @@ pub struct Terms {
     pub accept: Vec<String>,
     /// How long the ticket works, from 1 to 60. Default: 15.
     pub minutes: u32,
+    /// Whether a file must be [text](VerifiedFile::is_text). Default: no.
+    #[serde(default)]
+    pub text_only: bool,
+    /// What the page says that the files are for, such as "an email from ann@example.com".
+    /// Default: empty, which says nothing.
+    #[serde(default)]
+    pub purpose: String,
+    /// The permission under which the link was made, so that it can be
+    /// [revoked](crate::Transfers::revoke) along with that. Opaque.
+    #[serde(default)]
+    pub consent: Option<String>,
 }
 
 impl Terms {
@@ -35,6 +47,9 @@ impl Terms {
             max_files: Self::MAX_FILES,
             accept: Vec::new(),
             minutes: 15,
+            text_only: false,
+            purpose: String::new(),
+            consent: None,
         }
     }
 }
@@ -48,24 +63,41 @@ pub struct Grant {
     pub version: u32,
     /// What may be uploaded.
     pub terms: Terms,
-    /// The digest of the live ticket. `None` once the upload is complete.
+    /// The digest of the ticket. `None` once the upload is complete.
     pub ticket: Option<Sha256>,
     /// The digest of the secret in the status address.
     pub status_secret: Sha256,
-    /// When tickets stop working.
+    /// When the ticket stops working.
     pub ticket_expires: DateTime<Utc>,
     /// When the upload id stops working.
     pub expires: DateTime<Utc>,
-    /// The files that have arrived.
+    /// The files that have arrived. Once the upload is complete, they change no more until it ends.
     pub files: Vec<StagedFile>,
-    /// A transfer holds the ticket until then, and keeps moving this on while it lives.
-    pub(crate) claimed_until: Option<DateTime<Utc>>,
-    /// How many transfers have begun and may have staged a file that `files` does not name.
+    /// The transfers that are under way, oldest first.
+    #[serde(default)]
+    pub(crate) arrivals: Vec<Arrival>,
+    /// The requests whose effect still holds, so that a repeat gets the same answer.
+    #[serde(default)]
+    pub(crate) receipts: Vec<Receipt>,
+    /// The digest of the ticket of a complete upload, with which its page is still shown.
+    pub(crate) spent_ticket: Option<Sha256>,
+    /// When transfers must have ended. Set once one has moved `ticket_expires` on.
+    pub(crate) cutoff: Option<DateTime<Utc>>,
+    /// Files that have left `files`, and that staging has yet to remove.
+    #[serde(default)]
+    pub(crate) discards: Vec<StagedFile>,
+    /// How many transfers have begun and may have staged a file that no list names.
     pub(crate) unsettled: u32,
     /// Why the latest transfer kept nothing.
     pub(crate) failure: Option<String>,
+    /// Whether a call holds the [`Claim`](crate::Claim) on the files.
+    #[serde(default)]
+    pub(crate) is_claimed: bool,
     /// Where the files went, once they have been used.
     pub(crate) used: Option<String>,
+    /// What those files were.
+    #[serde(default)]
+    pub(crate) used_files: Vec<FileInfo>,
     /// The port of the loopback listener that the link names.
     pub(crate) port: Option<u16>,
 }
@@ -74,13 +106,38 @@ impl Grant {
     /// How long an upload id outlives its last file.
     pub(crate) const KEPT_FOR: TimeDelta = TimeDelta::hours(1);
 
+    pub(crate) fn new(terms: Terms, ticket: &str, status_secret: &str, port: Option<u16>) -> Self {
+        let ticket_expires = Utc::now() + TimeDelta::minutes(terms.minutes.into());
+        Self {
+            id: Handle::random(HandleKind::Upload),
+            version: 0,
+            terms,
+            ticket: Some(Sha256::of(ticket)),
+            status_secret: Sha256::of(status_secret),
+            ticket_expires,
+            expires: ticket_expires + Self::KEPT_FOR,
+            files: Vec::new(),
+            arrivals: Vec::new(),
+            receipts: Vec::new(),
+            spent_ticket: None,
+            cutoff: None,
+            discards: Vec::new(),
+            unsettled: 0,
+            failure: None,
+            is_claimed: false,
+            used: None,
+            used_files: Vec::new(),
+            port,
+        }
+    }
+
     /// How far the upload has come.
     pub fn progress(&self) -> Progress {
         let now = Utc::now();
-        if self.is_claimed() {
-            Progress::Arriving
-        } else if self.expires <= now {
+        if self.expires <= now {
             Progress::Expired
+        } else if self.arriving().next().is_some() {
+            Progress::Arriving
         } else if self.ticket.is_none() {
             Progress::Complete
         } else if self.ticket_expires <= now {
@@ -92,9 +149,19 @@ impl Grant {
         }
     }
 
-    /// Whether `digest` is that of a ticket which works now.
-    pub(crate) fn takes_ticket(&self, digest: &Sha256) -> bool {
-        self.ticket.as_ref() == Some(digest) && Utc::now() < self.ticket_expires
+    /// The digest of the link's ticket, spent or not, by which a store finds the grant.
+    pub fn ticket_digest(&self) -> Option<Sha256> {
+        self.ticket.or(self.spent_ticket)
+    }
+
+    /// Whether the list of files can still change.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.progress(), Progress::Waiting | Progress::Arriving)
+    }
+
+    /// Whether `digest` is that of a ticket which changes or shows the files now.
+    pub(crate) fn shows_files(&self, digest: &Sha256) -> bool {
+        self.ticket_digest() == Some(*digest) && self.progress() != Progress::Expired
     }
 
     /// Whether `digest` is that of a status secret which works now.
@@ -102,16 +169,23 @@ impl Grant {
         self.status_secret == *digest && Utc::now() < self.expires
     }
 
-    pub(crate) fn is_claimed(&self) -> bool {
-        self.claimed_until.is_some_and(|until| Utc::now() < until)
-    }
-
-    pub(crate) fn bytes_left(&self) -> u64 {
-        self.terms.max_bytes.saturating_sub(self.infos().map(|info| info.size).sum())
+    /// The transfers whose process is alive.
+    pub(crate) fn arriving(&self) -> impl Iterator<Item = &Arrival> {
+        self.arrivals.iter().filter(|arrival| arrival.is_alive())
     }
 
     pub(crate) fn infos(&self) -> impl Iterator<Item = &FileInfo> {
         self.files.iter().map(|file| &file.info)
+    }
+
+    /// The files that its page shows, which stay there once they have been used.
+    pub(crate) fn listed(&self) -> Vec<&FileInfo> {
+        self.infos().chain(&self.used_files).collect()
+    }
+
+    /// Stands for the names, types, sizes and digests of those files, in their order.
+    pub(crate) fn list_digest(&self) -> Sha256 {
+        Sha256::of(serde_json::json!(self.listed()).to_string())
     }
 }
 
@@ -121,9 +195,9 @@ impl Grant {
 pub enum Progress {
     /// Nothing has arrived yet.
     Waiting,
-    /// A file is on its way, or more files were announced.
+    /// A file is on its way, or those that have arrived are not yet confirmed.
     Arriving,
-    /// All of its files are there.
+    /// Its list of files has been confirmed.
     Complete,
     /// Its time ran out.
     Expired,
@@ -159,4 +233,6 @@ pub struct DownloadRecord {
     pub location: String,
     /// When the link stops working.
     pub expires: DateTime<Utc>,
+    /// The permission under which the link was made, as in [`Terms::consent`]. Opaque.
+    pub consent: Option<String>,
 }

@@ -20,7 +20,8 @@ pub trait GrantStore: Send + Sync {
     /// The grant with this id, expired or not.
     async fn grant(&self, id: &Handle) -> Result<Option<Grant>, StoreError>;
 
-    /// The grant whose ticket or status secret has this digest, expired or not.
+    /// The grant whose [ticket](Grant::ticket_digest) or status secret has this digest, expired
+    /// or not.
     async fn grant_by_secret(&self, digest: &Sha256) -> Result<Option<Grant>, StoreError>;
 
     /// Stores `grant` only if the stored version is one less than its own, and says whether it did.
@@ -70,8 +71,9 @@ impl GrantStore for MemoryStore {
     }
 
     async fn grant_by_secret(&self, digest: &Sha256) -> Result<Option<Grant>, StoreError> {
-        let has_it =
-            |grant: &&Grant| grant.ticket == Some(*digest) || grant.status_secret == *digest;
+        let has_it = |grant: &&Grant| {
+            grant.ticket_digest() == Some(*digest) || grant.status_secret == *digest
+        };
         Ok(self.grants.lock().await.values().find(has_it).cloned())
     }
 

@@ -12,9 +12,8 @@ use url::Url;
 use super::secret;
 use crate::http::{Base, encode, is_listening};
 use crate::{
-    DownloadLink, DownloadRecord, Downloads, Grant, GrantStore, Handle, HandleKind, HookError,
-    Progress, Sha256, StagedFile, Staging, StoreError, Terms, UploadLink, UploadStatus,
-    VerifiedFile, harmless_name,
+    DownloadLink, DownloadRecord, Downloads, Grant, GrantStore, Handle, HookError, Sha256,
+    StagedFile, Staging, StoreError, Terms, UploadLink, UploadStatus, VerifiedFile, harmless_name,
 };
 
 /// Upload grants and download links. Cheap to clone.
@@ -67,22 +66,7 @@ impl Transfers {
         terms.max_files = terms.max_files.clamp(1, Terms::MAX_FILES);
         let (base, port) = self.base.address(self).await?;
         let (ticket, status_secret) = (secret::generate(), secret::generate());
-        let ticket_expires = Utc::now() + TimeDelta::minutes(terms.minutes.into());
-        let grant = Grant {
-            id: Handle::random(HandleKind::Upload),
-            version: 0,
-            terms,
-            ticket: Some(Sha256::of(&ticket)),
-            status_secret: Sha256::of(&status_secret),
-            ticket_expires,
-            expires: ticket_expires + Grant::KEPT_FOR,
-            files: Vec::new(),
-            claimed_until: None,
-            unsettled: 0,
-            failure: None,
-            used: None,
-            port,
-        };
+        let grant = Grant::new(terms, &ticket, &status_secret, port);
         self.store.insert(&grant).await?;
         Ok(UploadLink::new(grant, &base, ticket, &status_secret))
     }
@@ -94,30 +78,47 @@ impl Transfers {
         terms: Terms,
         files: &[VerifiedFile],
     ) -> Result<UploadStatus, TransferError> {
-        let mut grant = self.create_upload(terms).await?.grant;
-        grant.unsettled = 1;
-        self.save(&mut grant).await?;
+        let Grant { id, terms, .. } = self.create_upload(terms).await?.grant;
+        let (grant, ()) = self.change(&terms.owner, &id, |grant| grant.unsettled = 1).await?;
         for file in files {
-            match self.staging.stage(&grant, file).await {
-                Ok(location) => {
-                    grant.files.push(StagedFile { info: file.info().clone(), location })
-                }
+            let staged = match self.staging.stage(&grant, file).await {
+                Ok(location) => StagedFile { info: file.info().clone(), location },
                 Err(error) => {
-                    self.discard_all(&mut grant).await;
+                    self.revoke(&terms.owner, &id).await?;
                     return Err(TransferError::NotStaged(error));
                 }
-            }
+            };
             // Recorded one by one, so that a sweep finds them if this process ends.
-            self.save(&mut grant).await?;
+            let recorded = self.update(&id, |grant| grant.files.push(staged.clone())).await?;
+            if recorded.is_none() {
+                self.discard(&grant, &staged).await;
+                return Err(TransferError::Unknown);
+            }
         }
-        (grant.ticket, grant.expires, grant.unsettled) = (None, Utc::now() + Grant::KEPT_FOR, 0);
-        self.save(&mut grant).await?;
+        let complete = |grant: &mut Grant| {
+            grant.unsettled = 0;
+            if grant.is_open() {
+                grant.complete();
+            }
+        };
+        let (grant, ()) = self.change(&terms.owner, &id, complete).await?;
         Ok(self.status(grant).await)
     }
 
     /// Makes a link, good for 15 minutes, to the file that [`Downloads`] finds at `location`.
     pub async fn create_download(
         &self,
+        owner: &str,
+        location: &str,
+        name: &str,
+    ) -> Result<DownloadLink, TransferError> {
+        self.create_download_under(None, owner, location, name).await
+    }
+
+    /// The same, recording the [consent](DownloadRecord::consent) under which it is made.
+    pub async fn create_download_under(
+        &self,
+        consent: Option<&str>,
         owner: &str,
         location: &str,
         name: &str,
@@ -129,6 +130,7 @@ impl Transfers {
             owner: owner.to_owned(),
             location: location.to_owned(),
             expires: Utc::now() + TimeDelta::minutes(15),
+            consent: consent.map(str::to_owned),
         };
         self.store.insert_download(&record).await?;
         let url = format!("{base}/d/{secret}/{}", encode(&harmless_name(name)));
@@ -159,7 +161,8 @@ impl Transfers {
         }
     }
 
-    /// The files of a complete upload that was granted to `owner` for `scope`. It stays usable.
+    /// The files of a complete upload that was granted to `owner` for `scope`. It stays usable, by
+    /// other calls too: [`Transfers::claim`] keeps those out.
     pub async fn files(
         &self,
         owner: &str,
@@ -170,56 +173,39 @@ impl Transfers {
         if grant.terms.scope != scope {
             return Err(TransferError::OtherScope);
         }
-        if grant.progress() != Progress::Complete || grant.used.is_some() {
+        self.open_files(&self.require_usable(grant).await?).await
+    }
+
+    /// `grant`, if it is complete and neither used nor claimed. Its list of files is then final.
+    pub async fn require_usable(&self, grant: Grant) -> Result<Grant, TransferError> {
+        if !grant.is_usable() {
             return Err(TransferError::NotUsable(Box::new(self.status(grant).await)));
         }
-        let open = async |file| StagedFile::restore(file, self.staging.open(&grant, file).await?);
-        Ok(try_join_all(grant.files.iter().map(open)).await?)
-    }
-
-    /// Ends a complete upload whose files have been used, and discards them. Whoever names it again
-    /// is told `whereabouts`, a sentence such as "Its files are in the sent message msg_1".
-    pub async fn mark_used(
-        &self,
-        owner: &str,
-        id: &Handle,
-        whereabouts: &str,
-    ) -> Result<(), TransferError> {
-        let mut grant = self.grant(owner, id).await?;
-        grant.used = Some(whereabouts.to_owned());
-        if grant.ticket.is_none() && self.save(&mut grant).await? {
-            self.discard_all(&mut grant).await;
-            self.save(&mut grant).await?;
-        }
-        Ok(())
-    }
-
-    /// Discards `owner`'s expired uploads whose scope starts with `scope_prefix`.
-    ///
-    /// The prefix keeps programs that share a store, and stage in different places, apart.
-    pub async fn sweep(&self, owner: &str, scope_prefix: &str) -> Result<(), TransferError> {
-        for mut grant in self.store.expired(owner).await? {
-            if grant.terms.scope.starts_with(scope_prefix) && !grant.is_claimed() {
-                self.discard_all(&mut grant).await;
-                if grant.files.is_empty() && grant.unsettled == 0 {
-                    self.store.remove(&grant.id).await?;
-                }
-            }
-        }
-        Ok(())
+        Ok(grant)
     }
 
     /// Whether `text` holds a ticket, status secret or download secret that still works.
     pub async fn holds_live_credential(&self, text: &str) -> Result<bool, TransferError> {
         for digest in secret::candidates(text) {
             let grant = self.store.grant_by_secret(&digest).await?;
-            if grant.is_some_and(|grant| grant.takes_ticket(&digest) || grant.shows_status(&digest))
-                || self.live_download(&digest).await?.is_some()
+            if grant.is_some_and(|grant| grant.shows_files(&digest) || grant.shows_status(&digest))
             {
                 return Ok(true);
             }
         }
-        Ok(false)
+        Ok(!self.live_downloads_in(text).await?.is_empty())
+    }
+
+    /// The download links in `text` that still work.
+    pub async fn live_downloads_in(
+        &self,
+        text: &str,
+    ) -> Result<Vec<DownloadRecord>, TransferError> {
+        let mut links = Vec::new();
+        for digest in secret::candidates(text) {
+            links.extend(self.live_download(&digest).await?);
+        }
+        Ok(links)
     }
 
     pub(crate) async fn live_download(
@@ -229,39 +215,50 @@ impl Transfers {
         Ok(self.store.download(digest).await?.filter(|record| Utc::now() < record.expires))
     }
 
-    /// Stores a change, unless someone else has changed the grant since it was read.
-    pub(crate) async fn save(&self, grant: &mut Grant) -> Result<bool, StoreError> {
-        let next = Grant { version: grant.version + 1, ..grant.clone() };
-        let saved = self.store.replace(&next).await?;
-        if saved {
-            *grant = next;
-        }
-        Ok(saved)
-    }
-
-    /// Says whether the file has gone.
-    pub(crate) async fn discard(&self, grant: &Grant, file: &StagedFile) -> bool {
-        let discarded = self.staging.discard(grant, file).await;
-        // The error is left out, since it can quote a mail server on a person's mailbox.
-        discarded.inspect_err(|_| tracing::warn!(upload = %grant.id, "a staged file stays")).is_ok()
-    }
-
-    /// Leaves in `grant` only what could not be discarded.
-    async fn discard_all(&self, grant: &mut Grant) {
-        let mut left = Vec::new();
-        for file in &grant.files {
-            if !self.discard(grant, file).await {
-                left.push(file.clone());
+    /// Applies `change` to the stored grant, again if another request changed that first, and gives
+    /// the grant as it then is. `None` if there is no such grant.
+    pub(crate) async fn update<T>(
+        &self,
+        id: &Handle,
+        mut change: impl FnMut(&mut Grant) -> T,
+    ) -> Result<Option<(Grant, T)>, StoreError> {
+        while let Some(stored) = self.store.grant(id).await? {
+            let mut grant = stored.clone();
+            let outcome = change(&mut grant);
+            if grant == stored {
+                return Ok(Some((grant, outcome)));
+            }
+            grant.version += 1;
+            if self.store.replace(&grant).await? {
+                return Ok(Some((grant, outcome)));
             }
         }
-        grant.files = left;
-        if grant.unsettled > 0 && self.staging.discard_strays(grant).await.is_ok() {
-            grant.unsettled = 0;
+        Ok(None)
+    }
+
+    /// [`Self::update`], for one of `owner`'s grants.
+    pub(super) async fn change<T>(
+        &self,
+        owner: &str,
+        id: &Handle,
+        mut change: impl FnMut(&mut Grant) -> T,
+    ) -> Result<(Grant, T), TransferError> {
+        match self.update(id, |grant| (grant.terms.owner == owner).then(|| change(grant))).await? {
+            Some((grant, Some(outcome))) => Ok((grant, outcome)),
+            _ => Err(TransferError::Unknown),
         }
     }
 
-    async fn status(&self, grant: Grant) -> UploadStatus {
-        let is_open = matches!(grant.progress(), Progress::Waiting | Progress::Arriving);
+    pub(super) async fn open_files(
+        &self,
+        grant: &Grant,
+    ) -> Result<Vec<VerifiedFile>, TransferError> {
+        let open = async |file| StagedFile::restore(file, self.staging.open(grant, file).await?);
+        Ok(try_join_all(grant.files.iter().map(open)).await?)
+    }
+
+    pub(super) async fn status(&self, grant: Grant) -> UploadStatus {
+        let is_open = grant.is_open();
         let listener_gone = match grant.port {
             Some(port) if is_open && self.base.port() != Some(port) => !is_listening(port).await,
             _ => false,
@@ -283,7 +280,7 @@ pub enum TransferError {
     /// The upload was granted for something else.
     #[error("this upload was granted for something else; make a new upload link for this use")]
     OtherScope,
-    /// The upload is not complete, has expired or has been used.
+    /// The upload is not complete, has expired, is claimed or has been used.
     #[error("{0}")]
     NotUsable(Box<UploadStatus>),
     /// Staging did not give a file back.
@@ -300,4 +297,4 @@ pub enum TransferError {
     Listener(#[from] io::Error),
 }
 
-const POLL_EVERY: Duration = Duration::from_millis(100);
+pub(super) const POLL_EVERY: Duration = Duration::from_millis(100);

@@ -62,11 +62,11 @@ impl fmt::Display for UploadLink {
         if terms.max_files > 1 {
             writeln!(
                 f,
-                "Several files: end the address with NAME?more=1 for all but the last, and use \
-                 each answer's nextTicket."
+                "Several files: end the address with NAME?more=1 for all but the last. A NAME that \
+                 is sent again replaces its file."
             )?;
         }
-        writeln!(f, "If a sandbox blocks that host, give the person the file and the page.")?;
+        writeln!(f, "If curl cannot connect or is denied, give the person the file and the page.")?;
         if port.is_some() {
             writeln!(f, "{LOCAL_ONLY}")?;
         }
@@ -145,11 +145,19 @@ impl fmt::Display for UploadStatus {
                 "{id} is still arriving, with {count} so far. It can be used once it is complete: \
                  the person presses Done on the page, or the last file goes without ?more=1."
             ),
+            (Progress::Complete, _) if self.grant.is_claimed => write!(
+                f,
+                "{id} has been taken by another call, which is still running or whose outcome is \
+                 unknown. See what that call did. To use the file again, make a new upload link."
+            ),
             (Progress::Complete, _) => {
                 write!(f, "{id} is complete, with {count}. Use it by {}.", Time(*expires))
             }
             (Progress::Expired, _) => write!(f, "{id} has expired. Make a new upload link."),
         }?;
+        if self.is_settled() {
+            return Ok(());
+        }
         failure.iter().try_for_each(|failure| write!(f, " The last try failed: {failure}."))
     }
 }

@@ -1,4 +1,5 @@
-//! The upload page: one document, the same for every id, that loads nothing else.
+//! The upload page, which is the same for every id, and the page of a download that failed. Neither
+//! loads anything else.
 
 use std::sync::LazyLock;
 
@@ -29,21 +30,41 @@ pub fn upload_app() -> String {
     PAGE.replacen("<script", scripts, 1)
 }
 
-pub(super) async fn serve() -> impl IntoResponse {
+pub(super) fn upload() -> impl IntoResponse {
     ([(header::CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(PAGE.as_str()))
 }
 
+/// A page that only says what went wrong.
+pub(super) fn notice(title: &'static str, text: &str) -> impl IntoResponse + use<> {
+    // The text comes last, so that nothing in it is taken for a place to fill.
+    let page = include_str!("page/notice.html")
+        .replace("/* style */", STYLE)
+        .replace("{title}", title)
+        .replace("{text}", &text.replace('&', "&amp;").replace('<', "&lt;"));
+    ([(header::CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(page))
+}
+
 static PAGE: LazyLock<String> = LazyLock::new(|| {
-    include_str!("page/upload.html").replace("/* style */", STYLE).replace("/* script */", SCRIPT)
+    include_str!("page/upload.html").replace("/* style */", STYLE).replace("/* script */", &SCRIPT)
 });
 
 static POLICY: LazyLock<String> = LazyLock::new(|| {
-    let [script, style] = [SCRIPT, STYLE].map(inline_source);
+    let [script, style] = [SCRIPT.as_str(), STYLE].map(inline_source);
     format!(
         "default-src 'none'; script-src {script}; style-src {style}; connect-src 'self'; \
          img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
 });
 
+/// The modules as one, since a frame in a chat can load none. Each import is on a line of its own.
+static SCRIPT: LazyLock<String> = LazyLock::new(|| {
+    MODULES.split_inclusive('\n').filter(|line| !line.starts_with("import ")).collect()
+});
+
 const STYLE: &str = concat!(include_str!("page/base.css"), include_str!("page/upload.css"));
-const SCRIPT: &str = include_str!("page/upload.js");
+const MODULES: &str = concat!(
+    include_str!("page/link.js"),
+    include_str!("page/upload.js"),
+    include_str!("page/view.js"),
+    include_str!("page/main.js"),
+);

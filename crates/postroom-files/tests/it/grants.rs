@@ -1,87 +1,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::DateTime;
+use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::future::join_all;
 use postroom_files::*;
-use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
 
-struct Site {
-    transfers: Transfers,
-    store: Arc<MemoryStore>,
-    folder: tempfile::TempDir,
-}
-
-impl Site {
-    fn new() -> Self {
-        let (store, folder) = (Arc::new(MemoryStore::default()), tempfile::tempdir().unwrap());
-        let staging = Arc::new(FolderStaging::new(folder.path(), 1000).unwrap());
-        let transfers = Transfers::new(store.clone(), staging)
-            .with_downloads(Arc::new(Digits))
-            .with_stall_limit(Duration::from_millis(500));
-        Self { transfers, store, folder }
-    }
-
-    async fn link(&self, max_bytes: u64) -> UploadLink {
-        self.transfers
-            .create_upload(Terms { max_bytes, ..Terms::new("ann", "mail") })
-            .await
-            .unwrap()
-    }
-
-    async fn change(&self, link: &UploadLink, field: &str, value: Value) {
-        let mut grant = self.store.grant(&link.grant.id).await.unwrap().unwrap();
-        grant.version += 1;
-        let mut json = serde_json::to_value(grant).unwrap();
-        json[field] = value;
-        assert!(self.store.replace(&serde_json::from_value(json).unwrap()).await.unwrap());
-    }
-
-    async fn status(&self, link: &UploadLink) -> String {
-        self.transfers.check("ann", &link.grant.id, Duration::ZERO).await.unwrap().to_string()
-    }
-
-    fn staged(&self) -> usize {
-        let entries = self.folder.path().read_dir().unwrap().flatten();
-        entries.filter(|entry| entry.file_name() != "lock").count()
-    }
-}
-
-struct Digits;
-
-#[async_trait]
-impl Downloads for Digits {
-    async fn open(&self, link: &DownloadRecord) -> Result<VerifiedFile, HookError> {
-        Ok(Spool::from_bytes(b"0123456789", &link.location, None).await?)
-    }
-}
-
-/// Sends a request as written, and leaves the connection open.
-async fn begin(method: &str, url: &str, headers: &str, body: &str) -> TcpStream {
-    let (host, path) = url.trim_start_matches("http://").split_once('/').unwrap();
-    let mut socket = TcpStream::connect(host).await.unwrap();
-    let host = if headers.contains("Host:") { String::new() } else { format!("Host: {host}\r\n") };
-    let request =
-        format!("{method} /{path} HTTP/1.1\r\n{host}Connection: close\r\n{headers}\r\n{body}");
-    socket.write_all(request.as_bytes()).await.unwrap();
-    socket
-}
-
-/// The status, head and body of the answer.
-async fn send(method: &str, url: &str, headers: &str, body: &str) -> (u16, String, String) {
-    let mut answer = String::new();
-    begin(method, url, headers, body).await.read_to_string(&mut answer).await.unwrap();
-    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-    (head[9..12].parse().unwrap(), head.to_owned(), body.to_owned())
-}
-
-async fn put(link: &UploadLink, ticket: &str, name: &str, body: &str) -> (u16, Value) {
-    let headers = format!("X-Upload-Ticket: {ticket}\r\nContent-Length: {}\r\n", body.len());
-    let (status, _, body) = send("PUT", &format!("{}{name}", link.put_url), &headers, body).await;
-    (status, serde_json::from_str(&body).unwrap())
-}
+use crate::site::*;
 
 #[cfg(unix)]
 #[tokio::test]
@@ -115,7 +41,8 @@ async fn the_printed_command_uploads_a_file_that_is_used_once() {
 async fn one_of_fifty_uploads_wins() {
     let site = Site::new();
     let link = site.link(100).await;
-    let answers = join_all((0..50).map(|_| put(&link, &link.ticket, "a", "x"))).await;
+    let names: Vec<_> = (0..50).map(|number| number.to_string()).collect();
+    let answers = join_all(names.iter().map(|name| own(&link, "PUT", name, "x"))).await;
     let count = |status| answers.iter().filter(|answer| answer.0 == status).count();
     assert_eq!((count(200), count(404), site.staged()), (1, 49, 1));
 }
@@ -127,7 +54,6 @@ async fn chained_files_share_a_cap_and_are_usable_only_when_done() {
     let (_, first) = put(&link, &link.ticket, "a/b%0D%0A%FF?more=1", "123").await;
     assert_eq!(first["filename"], "b \u{fffd}");
     let ticket = first["nextTicket"].as_str().unwrap();
-    assert_eq!(put(&link, &link.ticket, "c", "1").await.0, 404);
     assert_eq!(put(&link, ticket, "c", "456").await.0, 413);
     let (_, second) = put(&link, ticket, "..?more=1", "45").await;
     let files = async || site.transfers.files("ann", "mail", &link.grant.id).await;
@@ -140,7 +66,8 @@ async fn chained_files_share_a_cap_and_are_usable_only_when_done() {
 
 #[tokio::test]
 async fn a_refused_stalled_or_broken_transfer_frees_the_ticket() {
-    let site = Site::new();
+    let mut site = Site::new();
+    site.transfers = site.transfers.with_stall_limit(Duration::from_secs(2));
     let link = site.link(2000).await;
     let (url, ticket) =
         (format!("{}a", link.put_url), format!("X-Upload-Ticket: {}\r\n", link.ticket));
@@ -163,8 +90,7 @@ async fn a_refused_stalled_or_broken_transfer_frees_the_ticket() {
     }
     let mut broken = begin("PUT", &url, &format!("{ticket}Content-Length: 9\r\n"), "x").await;
     broken.shutdown().await.unwrap();
-    let wait = site.transfers.check("ann", &link.grant.id, Duration::from_millis(300));
-    assert!(wait.await.unwrap().to_string().contains("broke off"));
+    until(async || site.status(&link).await.contains("broke off")).await;
     assert_eq!(site.staged(), 0);
     assert_eq!(put(&link, &link.ticket, "a", "x").await.0, 200);
 }
@@ -179,16 +105,21 @@ async fn a_renamed_file_is_not_an_allowed_type() {
 }
 
 #[tokio::test]
-async fn time_ends_claims_tickets_and_uploads() {
+async fn time_ends_tickets_and_uploads() {
     let site = Site::new();
-    let (link, past) = (site.link(9).await, serde_json::json!(DateTime::UNIX_EPOCH));
-    site.change(&link, "claimed_until", past.clone()).await;
+    let (link, past) = (site.link(9).await, json!(DateTime::UNIX_EPOCH));
     let (_, answer) = put(&link, &link.ticket, "a?more=1", "x").await;
     let ticket = answer["nextTicket"].as_str().unwrap();
     assert!(site.transfers.holds_live_credential(&format!("see_{ticket}_")).await.unwrap());
 
     site.change(&link, "ticket_expires", past.clone()).await;
     assert_eq!(put(&link, ticket, "b", "x").await, put(&link, "wrong", "b", "x").await);
+    assert_eq!(put(&link, ticket, "a?more=1", "x").await, (200, answer.clone()));
+    for (method, name, body) in [("PUT", "a", "x"), ("POST", "done", ""), ("DELETE", "a", "")] {
+        assert_eq!(own(&link, method, name, body).await.0, 404, "{method}");
+    }
+    let shown = terms(&link).await;
+    assert_eq!((&shown["status"], &shown["files"]), (&json!("expired"), &json!([])));
     assert!(!site.transfers.holds_live_credential(ticket).await.unwrap());
     assert!(site.status(&link).await.contains("expired"));
 
@@ -234,4 +165,251 @@ async fn downloads_are_attachments_with_ranges() {
     for wrong in [link.put_url.replace("/u/", "/d/"), link.status_url.replace("/s/", "/d/") + "/"] {
         assert_eq!(send("GET", &format!("{wrong}a"), "", "").await.0, 404);
     }
+}
+
+#[tokio::test]
+async fn a_browser_gets_a_page_for_a_download_that_fails() {
+    let site = Site::new();
+    let url = async |place| site.transfers.create_download("ann", place, "a").await.unwrap().url;
+    for (url, status, words) in [
+        (url("a").await.replace("/d/prk", "/d/prk0"), 404, "ask for a new download link"),
+        (url("gone").await, 410, "&lt;b> has left."),
+        (url("down").await, 503, "The shelf is down. Try again"),
+    ] {
+        let (found, head, body) = send("GET", &url, "Accept: text/html,*/*\r\n", "").await;
+        assert_eq!(found, status);
+        assert!(head.contains("text/html") && body.contains(words), "{body}");
+        let (found, head, _) = send("GET", &url, "Accept: */*\r\n", "").await;
+        assert_eq!((found, head.contains("application/json")), (status, true));
+    }
+}
+
+#[tokio::test]
+async fn punctuation_after_a_link_is_forgiven_and_a_letter_is_not() {
+    let site = Site::new();
+    let link = site.link(9).await;
+    let download = site.transfers.create_download("ann", "a", "a").await.unwrap().url;
+    for url in
+        [link.put_url.trim_end_matches('/'), &link.status_url, &download[..download.len() - 2]]
+    {
+        for ending in [".", "/", ")", "%3E"] {
+            assert_eq!(
+                send("GET", &format!("{url}{ending}"), "", "").await.0,
+                200,
+                "{url}{ending}"
+            );
+        }
+    }
+    assert_eq!(put(&link, &format!("{}a", link.ticket), "a", "x").await.0, 404);
+    assert_eq!(put(&link, &format!("{}.", link.ticket), "a", "x").await.0, 200);
+}
+
+#[tokio::test]
+async fn files_are_replaced_and_removed_until_the_list_that_was_shown_is_confirmed() {
+    let site = Site::new();
+    let link = site.link(10).await;
+    own(&link, "PUT", "a?more=1", "wrong").await;
+    own(&link, "PUT", "b?more=1", "spare").await;
+    let stale = terms(&link).await;
+    assert_eq!(own(&link, "PUT", "a?more=1", "right").await.1["replaced"], true);
+    own(&link, "DELETE", &format!("a?sha256={}", Sha256::of("wrong")), "").await;
+    let removal = own(&link, "DELETE", "b", "").await;
+    assert_eq!((removal.0, site.staged()), (200, 1));
+    assert_eq!(confirm(&link, &stale).await.0, 409);
+
+    let shown = terms(&link).await;
+    let done = confirm(&link, &shown).await;
+    assert_eq!(site.contents(&link).await, ["a: right"]);
+    site.transfers.mark_used("ann", &link.grant.id, "Sent.").await.unwrap();
+    assert_eq!(
+        (confirm(&link, &shown).await, own(&link, "DELETE", "b", "").await),
+        (done, removal)
+    );
+    assert_eq!(confirm(&link, &stale).await.0, 404);
+    let after = terms(&link).await;
+    assert_eq!((&after["used"], &after["files"]), (&json!(true), &shown["files"]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_repeat_gets_the_same_answer_and_any_other_write_that_of_a_wrong_ticket() {
+    let site = Site::new();
+    let link = site.link(4).await;
+    let mut answers = Vec::new();
+    for name in ["a?more=1", "b"] {
+        let mut same = join_all((0..10).map(|_| own(&link, "PUT", name, "12"))).await;
+        same.dedup();
+        assert_eq!((same.len(), same[0].0), (1, 200), "{same:?}");
+        answers.push((name, same.remove(0)));
+    }
+    for (name, answer) in answers {
+        assert_eq!(own(&link, "PUT", name, "12").await, answer);
+    }
+    let wrong = put(&link, "wrong", "b", "12").await;
+    for (method, name, body) in [
+        ("PUT", "b", "13"),
+        ("PUT", "b", "123"),
+        ("PUT", "b?more=1", "12"),
+        ("PUT", "c", "12"),
+        ("DELETE", "a", ""),
+        ("POST", "done", ""),
+    ] {
+        assert_eq!(own(&link, method, name, body).await, wrong, "{method} {name}");
+    }
+    assert_eq!(site.contents(&link).await, ["a: 12", "b: 12"]);
+    assert_eq!(site.staged(), 2);
+    let record = json!(site.store.grant(&link.grant.id).await.unwrap()).to_string();
+    assert!(!record.contains(&link.ticket[3..]));
+}
+
+#[tokio::test]
+async fn a_file_on_its_way_holds_up_done_and_never_lands_on_a_newer_one() {
+    let site = Site::new();
+    let link = site.link(20).await;
+    let outdated = start_arriving(&link, "a?more=1").await;
+    own(&link, "PUT", "a?more=1", "newer").await;
+    assert_eq!(finish_slowly(outdated).await, 409);
+
+    let cancelled = start_arriving(&link, "b?more=1&transfer=mine").await;
+    assert_eq!(confirm(&link, &terms(&link).await).await.0, 409);
+    own(&link, "DELETE", "b?transfer=mine", "").await;
+    assert_eq!(confirm(&link, &terms(&link).await).await.0, 200);
+    assert_eq!(finish_slowly(cancelled).await, 404);
+    assert_eq!((site.contents(&link).await, site.staged()), (vec!["a: newer".into()], 1));
+}
+
+#[tokio::test]
+async fn a_file_that_began_in_time_can_be_finished_but_the_link_does_not_live_on() {
+    let site = Site::new();
+    let link = site.link(20).await;
+    let slow = start_arriving(&link, "a?more=1").await;
+    site.change(&link, "ticket_expires", json!(Utc::now() - TimeDelta::minutes(1))).await;
+    assert_eq!(own(&link, "PUT", "late?more=1", "x").await.0, 404);
+    assert_eq!(finish_slowly(slow).await, 200);
+    assert_eq!(own(&link, "PUT", "b", "x").await.0, 200);
+    assert_eq!(site.contents(&link).await, ["a: 12", "b: x"]);
+
+    let link = site.link(20).await;
+    let slow = start_arriving(&link, "a?more=1").await;
+    site.change(&link, "ticket_expires", json!(Utc::now() - TimeDelta::minutes(16))).await;
+    finish_slowly(slow).await;
+    assert!(site.status(&link).await.contains("has expired"));
+}
+
+#[tokio::test]
+async fn a_shell_whose_last_file_does_not_fit_is_told_how_to_finish() {
+    let site = Site::new();
+    let link = site.link(5).await;
+    own(&link, "PUT", "a?more=1", "123").await;
+    let (status, refusal) = own(&link, "PUT", "b", "456").await;
+    assert_eq!(status, 413);
+    for text in [refusal["error"].to_string(), site.status(&link).await] {
+        assert!(text.contains("-X POST") && text.contains("second upload link"), "{text}");
+    }
+    let command = format!("{}done", link.curl().replace("-T FILE", "-X POST"));
+    let (program, arguments) = command.split_once(' ').unwrap();
+    let (before, rest) = arguments.split_once(" \"").unwrap();
+    let (header, after) = rest.split_once("\" ").unwrap();
+    let mut curl = tokio::process::Command::new(program);
+    curl.args(before.split(' ')).arg(header).args(after.split(' '));
+    assert!(curl.output().await.unwrap().status.success());
+    assert_eq!(site.contents(&link).await, ["a: 123"]);
+}
+
+#[tokio::test]
+async fn a_post_uploads_too_and_files_with_no_name_are_all_kept() {
+    let site = Site::new();
+    let link = site.link(20).await;
+    for (name, body) in [("?more=1", "1"), ("?more=1", "2"), ("?more=1", "2")] {
+        assert_eq!(own(&link, "POST", name, body).await.0, 200);
+    }
+    assert_eq!(own(&link, "POST", "done", "a file").await.0, 400);
+    assert_eq!(own(&link, "POST", "a.txt", "3").await.0, 200);
+    assert_eq!(site.contents(&link).await, ["file: 1", "file: 2", "a.txt: 3"]);
+}
+
+#[tokio::test]
+async fn a_refusal_of_a_type_is_worded_for_a_person() {
+    let site = Site::new();
+    let word = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+    for (accept, text_only, kinds) in [
+        (&["application/pdf", "image/*", word][..], false, "PDF files, pictures or Word documents"),
+        (&["image/png", "text/csv"], false, "PNG pictures or CSV files"),
+        (&["application/x-unheard-of"], false, "certain kinds of files"),
+        (&[], true, "plain text"),
+    ] {
+        let accept = accept.iter().map(ToString::to_string).collect();
+        let asked = Terms { accept, text_only, ..Terms::new("", "") };
+        let link = site.transfers.create_upload(asked).await.unwrap();
+        assert_eq!(terms(&link).await["kinds"], kinds);
+        let (status, refusal) = own(&link, "PUT", "a.txt", "a\0b").await;
+        let message = refusal["message"].as_str().unwrap();
+        assert!(status == 415 && message.contains(kinds), "{message}");
+    }
+    let asked = Terms { text_only: true, ..Terms::new("", "") };
+    let link = site.transfers.create_upload(asked).await.unwrap();
+    assert_eq!(own(&link, "PUT", "a.bin", "Grüße").await.0, 200);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_call_at_a_time_has_an_upload_and_an_unknown_outcome_keeps_it() {
+    let site = Site::new();
+    let link = site.link(9).await;
+    let claim = || site.transfers.claim("ann", "mail", &link.grant.id);
+    own(&link, "PUT", "a?more=1", "x").await;
+    assert!(matches!(claim().await, Err(TransferError::NotUsable(_))));
+    own(&link, "POST", "done", "").await;
+    let stranger = site.transfers.claim("bob", "mail", &link.grant.id).await;
+    assert!(matches!(stranger, Err(TransferError::Unknown)));
+
+    let mut won: Vec<_> =
+        join_all([claim(), claim(), claim()]).await.into_iter().flatten().collect();
+    assert_eq!(won.len(), 1);
+    won.remove(0).release().await.unwrap();
+    drop(claim().await.unwrap());
+    until(async || site.status(&link).await.contains("is complete")).await;
+
+    let mut last = claim().await.unwrap();
+    assert_eq!(last.files()[0].sha256(), Sha256::of("x"));
+    last.hand_over();
+    drop(last);
+    assert!(claim().await.err().unwrap().to_string().contains("another call"));
+}
+
+#[tokio::test]
+async fn a_revoked_upload_leaves_nothing_and_its_ticket_is_a_wrong_one() {
+    let site = Site::new();
+    let link = site.link(9).await;
+    own(&link, "PUT", "a?more=1", "x").await;
+    let slow = start_arriving(&link, "b").await;
+    assert!(site.transfers.revoke("bob", &link.grant.id).await.unwrap());
+    assert_eq!(terms(&link).await["files"][0]["filename"], "a");
+    assert!(site.transfers.revoke("ann", &link.grant.id).await.unwrap());
+    assert_eq!((finish_slowly(slow).await, own(&link, "GET", "terms", "").await.0), (404, 404));
+    assert_eq!(site.staged(), 0);
+}
+
+#[tokio::test]
+async fn records_of_the_first_release_open_and_go_on() {
+    let site = Site::new();
+    let (link, soon) = (site.link(9).await, Utc::now() + TimeDelta::minutes(5));
+    own(&link, "PUT", "a?more=1", "x").await;
+    let now = site.store.grant(&link.grant.id).await.unwrap().unwrap();
+    let released = json!({
+        "id": now.id, "version": now.version + 1,
+        "terms": {
+            "owner": "ann", "scope": "mail", "max_bytes": 9, "max_files": 20, "accept": [], "minutes": 15,
+        },
+        "ticket": Sha256::of("prknext"), "status_secret": now.status_secret,
+        "ticket_expires": soon, "expires": soon, "files": now.files,
+        "claimed_until": null, "unsettled": 0, "failure": null, "used": null, "port": null,
+    });
+    assert!(site.store.replace(&serde_json::from_value(released).unwrap()).await.unwrap());
+    assert_eq!(put(&link, "prknext", "b", "y").await.0, 200);
+    assert_eq!(site.contents(&link).await, ["a: x", "b: y"]);
+
+    let download =
+        json!({ "secret": Sha256::of("prkold"), "owner": "ann", "location": "a", "expires": soon });
+    site.store.insert_download(&serde_json::from_value(download).unwrap()).await.unwrap();
+    let url = format!("{}/d/prkold/a", link.put_url.split("/u/").next().unwrap());
+    assert_eq!(send("GET", &url, "", "").await.2, "0123456789");
 }

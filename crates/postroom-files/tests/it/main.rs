@@ -6,5 +6,9 @@ mod grants;
 mod handles;
 mod integrity;
 mod names;
+mod races;
+mod site;
 mod sources;
 mod spool;
+#[cfg(feature = "rmcp")]
+mod tools;

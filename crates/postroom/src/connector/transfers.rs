@@ -4,21 +4,34 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use postroom_files::{
-    DownloadRecord, Downloads, Grant, Handle, HookError, MediaType, StagedFile, Staging, Terms,
-    VerifiedFile,
+    DownloadLink, DownloadRecord, Downloads, Grant, Handle, HookError, MediaType, StagedFile,
+    Staging, Terms, TransferError, VerifiedFile,
 };
 use postroom_mail::compose::{Attachment, Letter, Text};
 use postroom_mail::{Download, Error as MailError, Field, Locator, Role, Term};
 
-use super::{Account, Connector};
+use super::{Account, Connector, Offer};
 use crate::Refusal;
 use crate::settings::Access;
 
 impl Connector {
     /// The terms of an upload that waits in `account`.
     pub(crate) fn upload_terms(&self, account: &Account) -> Terms {
-        Terms { max_bytes: self.policy.max_bytes, ..Terms::new(self.state.owner(), scope(account)) }
+        Terms {
+            max_bytes: self.policy.max_bytes,
+            purpose: format!("an email from {}", account.email()),
+            consent: self.consent().map(str::to_owned),
+            ..Terms::new(self.state.owner(), scope(account))
+        }
+    }
+
+    /// A link to the file of `offer`, which must have been recorded.
+    pub(crate) async fn download_link(&self, offer: &Offer) -> Result<DownloadLink, Refusal> {
+        let (owner, location, name) =
+            (self.state.owner(), offer.handle.as_str(), offer.file.name());
+        Ok(self.transfers.create_download_under(self.consent(), owner, location, &name).await?)
     }
 
     /// One of this user's uploads for mail.
@@ -29,9 +42,14 @@ impl Connector {
         Ok(grant)
     }
 
+    /// The same, if it is complete and unused. Its list of files then changes no more.
+    pub(crate) async fn complete_upload(&self, id: &Handle) -> Result<Grant, Refusal> {
+        Ok(self.transfers.require_usable(self.upload(id).await?).await?)
+    }
+
     /// The files of a complete upload, which stays usable.
     pub(crate) async fn uploaded_files(&self, id: &Handle) -> Result<Vec<VerifiedFile>, Refusal> {
-        let terms = self.upload(id).await?.terms;
+        let terms = self.complete_upload(id).await?.terms;
         Ok(self.transfers.files(&terms.owner, &terms.scope, id).await?)
     }
 
@@ -42,19 +60,39 @@ impl Connector {
         let whereabouts =
             format!("Its files went with a message. read_email on {copy} gives their references.");
         for id in uploads {
-            self.transfers.mark_used(self.state.owner(), id, &whereabouts).await.ok();
+            if let Err(error) = self.transfers.mark_used(self.state.owner(), id, &whereabouts).await
+            {
+                tracing::warn!(%error, upload = %id, "a sent upload stays until it expires");
+            }
         }
+    }
+
+    /// Ends the links that were made under this connector's consent, and removes their waiting
+    /// drafts. Returns the number of uploads whose drafts the mailbox would not give up.
+    pub async fn end_links(&self) -> Result<usize, TransferError> {
+        let (owner, own) = (self.state.owner(), self.consent());
+        // A user's link that names no consent may be this one's. The operator's may be from stdio.
+        let is_ours = |consent: Option<&str>| match consent {
+            Some(_) => consent == own,
+            None => !owner.is_empty(),
+        };
+        self.state.end_downloads(|link| is_ours(link.consent.as_deref())).await?;
+        let grants = self.state.grants().await?;
+        let grants = grants.iter().filter(|grant| is_ours(grant.terms.consent.as_deref()));
+        // All at once, so that no link works on while a slow mailbox removes another's drafts.
+        let ended = try_join_all(grants.map(|grant| self.transfers.revoke(owner, &grant.id)));
+        Ok(ended.await?.into_iter().filter(|is_clean| !is_clean).count())
     }
 
     /// Refuses text that would hand a working link to someone else.
     pub(crate) async fn refuse_credentials(&self, text: &str) -> Result<(), Refusal> {
-        match self.transfers.holds_live_credential(text).await? {
-            false => Ok(()),
-            true => Err(Refusal::new(
+        if self.transfers.holds_live_credential(text).await? {
+            return Err(Refusal::new(
                 "it holds a live upload or download link, which is for the person alone. Leave the link \
                  out, and attach the file itself.",
-            )),
+            ));
         }
+        Ok(())
     }
 
     /// Clears away what has expired, once a minute at most. What fails waits for the next time.
@@ -72,6 +110,11 @@ impl Connector {
         for account in self.accounts.iter().filter(|_| self.policy.access > Access::Read) {
             self.transfers.sweep(self.state.owner(), &scope(account)).await.ok();
         }
+    }
+
+    fn consent(&self) -> Option<&str> {
+        let consent = &self.hosting.as_ref()?.consent;
+        (!consent.is_empty()).then_some(consent)
     }
 
     fn holder_of(&self, grant: &Grant) -> Result<Arc<Account>, HookError> {
@@ -116,9 +159,7 @@ impl Staging for MailFiles {
 
         let at = account.store.file_draft(&letter.seal()?).await.map_err(hook_error)?;
         let at = at.ok_or_else(|| {
-            HookError::Failed(
-                "the mailbox did not say where it keeps the file; send it again".into(),
-            )
+            HookError::Failed("the mailbox did not say where it keeps the file".into())
         })?;
         serde_json::to_string(&at).map_err(|error| HookError::Failed(error.to_string()))
     }
@@ -166,7 +207,13 @@ impl Downloads for MailFiles {
         };
         let opened =
             connector.on_record("download", opened, |file| format!("Downloaded {}.", file.info()));
-        opened.await.map_err(|refusal| HookError::Gone(refusal.to_string()))
+        opened.await.map_err(|refusal| match refusal.mail_error() {
+            Some(MailError::Gone | MailError::Stale) => {
+                HookError::Gone("the email that held it has been moved or deleted".into())
+            }
+            Some(error) => hook_error(error.clone()),
+            None => HookError::Failed("the file could not be opened".into()),
+        })
     }
 }
 
@@ -175,14 +222,38 @@ fn scope(account: &Account) -> String {
     format!("mail {}\n", account.key)
 }
 
+/// Whoever holds the link reads this, so it has none of the server's own words, nor its name.
 fn hook_error(error: MailError) -> HookError {
-    match error {
-        MailError::Full(_) => HookError::Full(error.to_string()),
-        MailError::Gone | MailError::Stale => {
-            HookError::Gone("the draft that held it has left Drafts. Upload it again".into())
+    let cause = match error {
+        MailError::Interrupted(cause) => return hook_error(*cause),
+        MailError::Full(_) => {
+            return HookError::Full(
+                "the mailbox is full. Delete some mail and empty the Trash, then try again".into(),
+            );
         }
-        other => HookError::Failed(other.to_string()),
-    }
+        MailError::Gone | MailError::Stale => {
+            return HookError::Gone(
+                "the draft that held it has left Drafts. Upload it again".into(),
+            );
+        }
+        MailError::OverServerLimit { .. } | MailError::TooLarge { .. } => {
+            return HookError::Refused("the file is too large for this mailbox".into());
+        }
+        MailError::NoFolderFor(_) => "the mailbox has no Drafts folder for the file to wait in",
+        MailError::Login { .. } | MailError::LoginDisabled { .. } | MailError::Secret(_) => {
+            "the mail server refused the sign-in, so the mailbox must be connected again"
+        }
+        MailError::Certificate { .. } | MailError::Tls { .. } => {
+            "no safe connection can be made to the mail server"
+        }
+        MailError::Unreachable { .. }
+        | MailError::Silent { .. }
+        | MailError::Lost { .. }
+        | MailError::Unavailable { .. } => "the mail server cannot be reached",
+        MailError::Disk(_) => "there is no room for the file on the disk, or the disk has failed",
+        _ => "the mail server refused the file",
+    };
+    HookError::Failed(cause.into())
 }
 
 const SUBJECT: &str = "postroom upload";

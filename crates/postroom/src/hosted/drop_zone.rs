@@ -61,10 +61,12 @@ pub(super) async fn admit_frames(
     };
     response.headers_mut().extend([
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin),
-        (header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, PUT")),
+        (header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("DELETE, GET, POST, PUT")),
+        // The page asks for its list every few seconds.
+        (header::ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600")),
         (
             header::ACCESS_CONTROL_ALLOW_HEADERS,
-            HeaderValue::from_static("content-type, x-upload-ticket"),
+            HeaderValue::from_static("content-type, x-upload-list, x-upload-ticket"),
         ),
     ]);
     response

@@ -6,13 +6,12 @@ use async_trait::async_trait;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::Method;
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use postroom_files::{
-    DownloadRecord, Downloads, Grant, Handle, HookError, Sha256, StagedFile, Staging, Transfers,
-    VerifiedFile,
+    DownloadRecord, Downloads, Grant, HookError, StagedFile, Staging, Transfers, VerifiedFile,
+    download_error_page,
 };
 
 use super::Service;
@@ -23,24 +22,40 @@ use crate::settings::Access;
 
 pub(super) fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
     let hooks = Arc::new(ByOwner(service.clone()));
-    let transfers = Transfers::new(service.state.grant_store(), hooks.clone());
-    transfers
-        .with_downloads(hooks)
-        .router()
-        .route_layer(from_fn_with_state(service.clone(), in_turn))
+    let transfers =
+        Transfers::new(service.state.grant_store(), hooks.clone()).with_downloads(hooks);
+    transfers.router().route_layer(from_fn_with_state((service.clone(), transfers), gate))
+}
+
+/// A browser that follows a download link gets a page for a refusal here, as for any other.
+async fn gate(
+    State((service, transfers)): State<(Arc<Service>, Transfers)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let headers = request.headers().clone();
+    in_turn(&service, &transfers, request, next).await.unwrap_or_else(|failure| {
+        let cause = match failure {
+            Failure::TooMany => "too many of your files are on their way at once",
+            _ => "the service is not working just now",
+        };
+        let refusal = failure.into_response();
+        download_error_page(&headers, HookError::Failed(cause.into())).unwrap_or(refusal)
+    })
 }
 
 /// A transfer takes a temporary file for as long as it lasts, so each user has only a few.
 async fn in_turn(
-    State(service): State<Arc<Service>>,
+    service: &Service,
+    transfers: &Transfers,
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let is_upload = request.method() == Method::PUT;
+    let is_upload = request.uri().path().starts_with("/u/");
     // The routes themselves refuse a link that is nobody's, and report a failure of the store.
-    let user = match owner(&service, is_upload, request.uri().path()).await {
-        Some(owner) => service.user(&owner).await?,
-        None => None,
+    let user = match transfers.owner_of(request.method(), request.uri().path()).await {
+        Ok(Some(owner)) => service.user(&owner).await?,
+        Ok(None) | Err(_) => None,
     };
     let Some(user) = user else { return Ok(next.run(request).await) };
     let (response, turn) = user.transfer_turn().await?.spend_on(next.run(request)).await?;
@@ -52,18 +67,6 @@ async fn in_turn(
             let _held = &turn;
         }))
     }))
-}
-
-/// Whose file a request moves, if it moves one.
-async fn owner(service: &Service, is_upload: bool, path: &str) -> Option<String> {
-    let (store, mut parts) = (service.state.grant_store(), path.split('/').skip(1));
-    match (parts.next()?, parts.next()?) {
-        ("u", id) if is_upload => {
-            Some(store.grant(&Handle::parse(id).ok()?).await.ok()??.terms.owner)
-        }
-        ("d", secret) => Some(store.download(&Sha256::of(secret)).await.ok()??.owner),
-        _ => None,
-    }
 }
 
 struct ByOwner(Arc<Service>);

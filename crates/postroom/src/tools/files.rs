@@ -40,7 +40,20 @@ impl Tool for CreateUploadLink {
             return chat_files::upload(call, &files, terms).await;
         }
         let link = call.connector.transfers.create_upload(terms).await?;
-        Ok(Reply { link: Some(Link::Upload(link.grant.id.clone())), ..link.to_string().into() })
+        let text = format!("{link}{}", without_curl(&call.connector));
+        Ok(Reply { link: Some(Link::Upload(link.grant.id)), ..text.into() })
+    }
+}
+
+/// Codex's sandbox lets `curl` connect nowhere, and Gemini CLI denies it. A path needs no network.
+fn without_curl(connector: &Connector) -> &'static str {
+    if connector.hosting.is_some() {
+        ""
+    } else if connector.resolver.folders.is_empty() {
+        "\nWithout curl, path attaches a file once the person has put its folder in allow_dirs \
+         (POSTROOM_ALLOW_DIRS)."
+    } else {
+        "\nWithout curl, path attaches a file from the folders in allow_dirs."
     }
 }
 
@@ -95,10 +108,7 @@ impl CreateDownloadLink {
             // The link gets a reference of its own, which cannot expire before it does.
             let offer = Offer::of(file);
             connector.record_offers(std::slice::from_ref(&offer)).await?;
-            let link = connector
-                .transfers
-                .create_download(connector.state.owner(), offer.handle.as_str(), &offer.file.name())
-                .await?;
+            let link = connector.download_link(&offer).await?;
             lines += &format!("{link}\n");
             downloads.push(Download {
                 file: offer.handle,

@@ -30,7 +30,7 @@ function begin() {
 function takeLink(result, use) {
   const url = result.content?.[0]?.text?.match(/https?:\/\/\S+\/u\/upl_\w+#[\w-]+/)?.[0];
   if (!url) return;
-  const button = Object.assign(document.createElement("button"), { className: "quiet" });
+  const button = Object.assign(document.createElement("button"), { id: "tab", className: "quiet" });
   button.textContent = "Open in a browser tab";
   button.onclick = () => tell({ id: "open", method: "ui/open-link", params: { url } });
   document.querySelector("main")?.append(button);

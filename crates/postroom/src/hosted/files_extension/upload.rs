@@ -1,7 +1,7 @@
 //! A host's files: asking for their bytes, and checking what came.
 //!
 //! Each file that is not inline gets an ordinary grant of its own, since a host may send all at
-//! once and a grant has one ticket. The model hears of them only once every file has been checked.
+//! once and the first would complete it. The model hears of them only once every file has been checked.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -44,9 +44,10 @@ impl<'a> Files<'a> {
         let call = Sha256::of(json!(arguments).to_string());
         let (mut inline, mut awaited) = (Vec::new(), Vec::new());
         for (index, file) in arguments.files.into_iter().enumerate() {
-            match file.data.is_some() || file.size == 0 {
-                true => inline.push(file.decode().await.map_err(|cause| refusal(index, &cause))?),
-                false => awaited.push((index, file)),
+            if file.data.is_some() || file.size == 0 {
+                inline.push(file.decode().await.map_err(|cause| refusal(index, &cause))?);
+            } else {
+                awaited.push((index, file));
             }
         }
         Ok(Self { connector, terms, call, inline, awaited })
@@ -112,7 +113,7 @@ impl<'a> Files<'a> {
             };
             if let Err(cause) = checked {
                 for id in &asked.uploads {
-                    transfers.mark_used(owner, id, "It was given up.").await.ok();
+                    transfers.revoke(owner, id).await.map_err(Refusal::from)?;
                 }
                 return Err(refusal(*index, &cause).into());
             }
@@ -217,10 +218,10 @@ impl FileInput {
         if arrived.size != self.size {
             return Err(format!("{} bytes arrived, and its size is {}", arrived.size, self.size));
         }
-        match self.digest.as_ref().is_none_or(|digest| *digest == Digest::of(arrived.sha256)) {
-            true => Ok(()),
-            false => Err("what arrived has another SHA-256 digest".to_owned()),
+        if self.digest.as_ref().is_some_and(|digest| *digest != Digest::of(arrived.sha256)) {
+            return Err("what arrived has another SHA-256 digest".to_owned());
         }
+        Ok(())
     }
 }
 

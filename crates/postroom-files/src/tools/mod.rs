@@ -1,5 +1,7 @@
 //! Upload tools derived from an rmcp server's own tools.
 
+mod argument;
+
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,12 +14,16 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use serde_json::{Value, json};
 
-use crate::{Handle, HandleKind, Terms, TransferError, Transfers, VerifiedFile};
+pub use self::argument::FileArgument;
+use self::argument::value;
+use crate::{
+    Claim, Handle, HandleKind, Terms, TransferError, Transfers, VerifiedFile, field_purpose,
+};
 
 /// Gives each tool that takes a file a sibling `<tool>_upload`, and adds `check_upload`.
 ///
-/// A grant is for one file, one caller, one tool and one record. It authorises no write: the
-/// parent tool still judges its own call.
+/// A grant is for one file, one caller, one tool, one field and one record. It authorises no write:
+/// the parent tool still judges its own call.
 #[derive(Clone)]
 pub struct UploadTools {
     transfers: Transfers,
@@ -39,9 +45,10 @@ impl UploadTools {
     pub fn list(&self, own_tools: Vec<Tool>) -> Vec<Tool> {
         let mut tools = Vec::new();
         for mut tool in own_tools {
-            if let Some(argument) = self.argument(&tool.name) {
-                tools.push(argument.sibling(&tool));
-                let (field, name) = (&argument.field, &tool.name);
+            let arguments = self.arguments_of(&tool.name);
+            if !arguments.is_empty() {
+                tools.push(argument::sibling(&tool, &arguments));
+                let (field, name) = (argument::fields(&arguments), &tool.name);
                 let rest = tool.description.unwrap_or_default();
                 let pointer =
                     format!("For {field}, call {name}{SUFFIX} first and pass its uploadId.");
@@ -65,9 +72,14 @@ impl UploadTools {
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Option<CallToolResult> {
-        let outcome = match request.name.strip_suffix(SUFFIX) {
-            _ if request.name == CHECK => self.check(request, context).await,
-            parent => self.grant(self.argument(parent?)?, request, context).await,
+        let outcome = if request.name == CHECK {
+            self.check(request, context).await
+        } else {
+            let arguments = self.arguments_of(request.name.strip_suffix(SUFFIX)?);
+            if arguments.is_empty() {
+                return None;
+            }
+            self.grant(&arguments, request, context).await
         };
         Some(match outcome {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
@@ -75,30 +87,71 @@ impl UploadTools {
         })
     }
 
-    /// In a parent tool: the upload that its file argument names, or `None` if that is left out.
+    /// In a parent tool: every upload that its file arguments name, in the order of those. If one
+    /// cannot be used, none is taken.
     ///
     /// [`Authorize`] is asked again, since rights can end while a grant lives.
+    pub async fn uploads(
+        &self,
+        request: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Vec<Upload>, ToolError> {
+        let mut uploads = Vec::<Upload>::new();
+        for argument in self.arguments_of(&request.name) {
+            let named = argument.values(request);
+            if named.is_empty() {
+                continue;
+            }
+            let Terms { owner, scope, .. } = self.terms(argument, request, context).await?;
+            for (path, typed) in named {
+                let id = Handle::parse_as(HandleKind::Upload, &typed).map_err(|error| {
+                    format!("{path} takes the uploadId from {}{SUFFIX}: {error}", argument.tool)
+                })?;
+                if let Some(first) = uploads.iter().find(|upload| upload.id == id) {
+                    let first = &first.path;
+                    return Err(format!("{path} repeats {first}; each needs its own upload").into());
+                }
+                let claim = self.transfers.claim(&owner, &scope, &id).await;
+                let claim = claim.map_err(|error| format!("{path}: {error}"))?;
+                let file =
+                    claim.files().first().ok_or(format!("{path}: it holds no file"))?.clone();
+                uploads.push(Upload { file, field: argument.field.clone(), path, id, claim });
+            }
+        }
+        Ok(uploads)
+    }
+
+    /// The same for a tool that takes one file: `None` if its argument is left out.
+    ///
+    /// A call that names a second file, or another field, is refused, so that none is dropped.
     pub async fn upload(
         &self,
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<Option<Upload>, ToolError> {
-        let Some(argument) = self.argument(&request.name) else { return Ok(None) };
-        let Some(id) = value(request, &argument.field) else { return Ok(None) };
-        let (tool, field) = (&argument.tool, &argument.field);
-        let id = Handle::parse_as(HandleKind::Upload, &id)
-            .map_err(|error| format!("{field} takes the uploadId from {tool}{SUFFIX}: {error}"))?;
-        let Terms { owner, scope, .. } = self.terms(argument, request, context).await?;
-        let file = self.transfers.files(&owner, &scope, &id).await?.pop();
-        Ok(file.map(|file| Upload { file, transfers: self.transfers.clone(), owner, id }))
+        let arguments = self.arguments_of(&request.name);
+        let Some((first, others)) = arguments.split_first() else { return Ok(None) };
+        let further = first.values(request).into_iter().skip(1);
+        let mut further = further.chain(others.iter().flat_map(|other| other.values(request)));
+        if let Some((path, _)) = further.next() {
+            let FileArgument { tool, field, .. } = first;
+            return Err(format!("{tool} keeps only one file, in {field}; leave {path} out").into());
+        }
+        Ok(self.uploads(request, context).await?.pop())
     }
 
     async fn grant(
         &self,
-        argument: &FileArgument,
+        arguments: &[&FileArgument],
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<String, ToolError> {
+        let argument = match (arguments, value(request, FIELD)) {
+            ([only], _) => Some(only),
+            (_, field) => arguments.iter().find(|one| Some(&one.field) == field.as_ref()),
+        };
+        let argument =
+            argument.ok_or_else(|| format!("{FIELD} must be {}", argument::fields(arguments)))?;
         let mut terms = self.terms(argument, request, context).await?;
         if let Some(minutes) = value(request, "minutes") {
             terms.minutes = minutes.parse().map_err(|_| "minutes must be a whole number")?;
@@ -129,17 +182,19 @@ impl UploadTools {
         request: &CallToolRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<Terms, ToolError> {
-        let FileArgument { tool, field, record, max_bytes, accept } = argument.clone();
-        let record = record.map(|name| value(request, &name).ok_or(format!("{name} is required")));
-        let record = record.transpose()?;
+        let FileArgument { tool, field, record: record_name, max_bytes, accept } = argument.clone();
+        let required = |name| value(request, name).ok_or(format!("{name} is required"));
+        let record = record_name.as_deref().map(required).transpose()?;
         let caller = self.authorize.caller(context).await?;
         self.authorize.permit(&caller, &tool, record.as_deref()).await?;
         let scope = format!("{SCOPE_PREFIX}{}", json!([tool, field, record]));
-        Ok(Terms { max_bytes, max_files: 1, accept, ..Terms::new(caller, scope) })
+        let purpose =
+            field_purpose(&tool, Some(&field), record_name.as_deref().zip(record.as_deref()));
+        Ok(Terms { max_bytes, max_files: 1, accept, purpose, ..Terms::new(caller, scope) })
     }
 
-    fn argument(&self, tool: &str) -> Option<&FileArgument> {
-        self.arguments.iter().find(|argument| argument.tool == tool)
+    fn arguments_of(&self, tool: &str) -> Vec<&FileArgument> {
+        self.arguments.iter().filter(|argument| argument.tool == tool).collect()
     }
 }
 
@@ -157,88 +212,24 @@ pub trait Authorize: Send + Sync {
 /// A refusal. Its text goes to the model.
 pub type ToolError = Box<dyn Error + Send + Sync>;
 
-/// A top-level string argument of a tool that takes a file's upload id.
-#[derive(Clone, Debug)]
-pub struct FileArgument {
-    tool: String,
-    field: String,
-    record: Option<String>,
-    max_bytes: u64,
-    accept: Vec<String>,
-}
-
-impl FileArgument {
-    /// The argument `field` of `tool`, for one file of any type, up to 20 MiB.
-    pub fn new(tool: &str, field: &str) -> Self {
-        let Terms { max_bytes, accept, .. } = Terms::new("", "");
-        Self { tool: tool.to_owned(), field: field.to_owned(), record: None, max_bytes, accept }
-    }
-
-    /// Binds each grant to the record that the tool's argument `name` picks. The sibling takes it too.
-    #[must_use]
-    pub fn for_record(mut self, name: &str) -> Self {
-        self.record = Some(name.to_owned());
-        self
-    }
-
-    /// Another cap on the file.
-    #[must_use]
-    pub fn max_bytes(mut self, max_bytes: u64) -> Self {
-        self.max_bytes = max_bytes;
-        self
-    }
-
-    /// Adds an allowed type, such as `application/pdf` or `image/*`. All others are then refused.
-    #[must_use]
-    pub fn accept(mut self, media_type: &str) -> Self {
-        self.accept.push(media_type.to_owned());
-        self
-    }
-
-    fn sibling(&self, parent: &Tool) -> Tool {
-        let Self { tool, field, record, .. } = self;
-        let mut properties = JsonObject::new();
-        if let Some(name) = record {
-            let declared = parent.input_schema.get("properties").and_then(|all| all.get(name));
-            // The parent's definitions do not come along, so a reference to them cannot.
-            let declared = declared.filter(|schema| schema.get("$ref").is_none()).cloned();
-            properties.insert(name.clone(), declared.unwrap_or_else(|| json!({})));
-        }
-        let minutes = json!({ "type": "integer", "minimum": 1, "maximum": Terms::MAX_MINUTES });
-        properties.insert("minutes".to_owned(), minutes);
-        let description = format!(
-            "Makes a link that uploads one file for {field} of {tool}, by shell or browser. \
-             Never type a file out."
-        );
-        let schema = schema(&properties.into(), record.as_deref().as_slice());
-        Tool::new(format!("{tool}{SUFFIX}"), description, schema)
-            .annotate(ToolAnnotations::new().read_only(false).destructive(false).open_world(false))
-    }
-}
-
-/// A file that was granted for this very call. If the call fails, it can be used again.
+/// A file that was granted for this very call, which no other call can use meanwhile. If it is
+/// dropped, as when the call fails, it can be used again.
 #[must_use]
 pub struct Upload {
     /// The file.
     pub file: VerifiedFile,
-    transfers: Transfers,
-    owner: String,
+    /// The argument that named it, as that was [declared](FileArgument::new).
+    pub field: String,
+    /// Its place in this call, such as `uploads[1].content`.
+    pub path: String,
     id: Handle,
+    claim: Claim,
 }
 
 impl Upload {
     /// Ends the upload once the call has succeeded, and discards the staged copy.
     pub async fn used(self) -> Result<(), TransferError> {
-        self.transfers.mark_used(&self.owner, &self.id, "Make a new upload link.").await
-    }
-}
-
-/// An argument as text, since hosts send a number as `7` or as `"7"`.
-fn value(request: &CallToolRequestParams, name: &str) -> Option<String> {
-    match request.arguments.as_ref()?.get(name)? {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
-        other => Some(other.to_string()),
+        self.claim.used("Make a new upload link.").await
     }
 }
 
@@ -247,6 +238,7 @@ fn schema(properties: &Value, required: &[&str]) -> JsonObject {
 }
 
 const SUFFIX: &str = "_upload";
+const FIELD: &str = "field";
 const CHECK: &str = "check_upload";
 const SCOPE_PREFIX: &str = "tool:";
 /// Hosts commonly give up on a call after a minute.
