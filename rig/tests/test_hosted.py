@@ -130,7 +130,8 @@ def test_any_replica_answers_and_each_thing_happens_once(service: Service, alice
 
     with ThreadPoolExecutor(6) as pool:
         statuses = sorted(pool.map(put, [each.url for each in replicas[1:] * 3]))
-        assert [status // 100 for status in statuses] == [2, 4, 4, 4, 4, 4]
+        # An identical repeat gets the same answer, and stores nothing more.
+        assert (statuses, len(alice.uids("drafts"))) == ([200] * 6, 1)
         assert sum(pool.map(send, [remote.at(each) for each in replicas * 2])) == 5
     assert digests(received(sam, "Once")) == digests_of({"a.bin": data[:9000]})
     assert (len(sam.uids("INBOX")), len(alice.uids("sent"))) == (1, 1)

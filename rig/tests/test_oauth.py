@@ -1,12 +1,13 @@
 """Signing in to `postroom serve`: OAuth's rules, and who is let in."""
 
 import json
-import socketserver
+from collections.abc import Iterable, Iterator
 
 import httpx2 as httpx
 import pytest
 
-from fixtures.hosted import CALLBACK, HELLO, App, Remote, Service, form_of
+from fixtures.hosted import CALLBACK, HELLO, Account, App, Remote, Service
+from fixtures.mock_servers import MockServer, smtp_without_login
 from fixtures.web import Web
 from mailstack.sandbox import DOMAIN, HOST
 from mailstack.user import User
@@ -26,14 +27,33 @@ def error_of(response: httpx.Response) -> str:
     return str(response.json()["error"])
 
 
-def test_a_reused_refresh_token_ends_its_whole_family(app: App, alice: User) -> None:
-    other = app.connect(alice)
+def test_a_refresh_can_be_repeated_until_its_consent_ends(app: App, alice: User) -> None:
+    """test_released.py has a token that is used again after the time for that."""
     first = app.redeem(app.code(alice))
     second = app.refresh(first.json()["refresh_token"])
     assert alice.address in app.remote(second).post("initialize", **HELLO).text
+    repeat = app.refresh(first.json()["refresh_token"])
+    assert repeat.json()["refresh_token"] == second.json()["refresh_token"]
+    assert app.remote(repeat).post().status_code == 200
+
+    revocation = {"client_id": app.id, "token": second.json()["refresh_token"]}
+    app.http.post(f"{app.url}/revoke", data=revocation)
     assert error_of(app.refresh(first.json()["refresh_token"])) == "invalid_grant"
-    assert error_of(app.refresh(second.json()["refresh_token"])) == "invalid_grant"
-    assert (app.remote(second).post().status_code, other.post().status_code) == (401, 200)
+
+
+def test_a_level_is_granted_with_those_below_it(app: App, alice: User) -> None:
+    levels = ("read", "draft", "send")
+    scopes = [app.redeem(app.code(alice, access=level)).json()["scope"] for level in levels]
+    assert [set(scope.split()) for scope in scopes] == [set(levels[:n]) for n in (1, 2, 3)]
+
+
+def test_an_app_that_gets_no_token_is_forgotten_after_an_hour(
+    service: Service, app: App, alice: User
+) -> None:
+    unused = App(service.http, app.url)
+    app.connect(alice)
+    service.sql(f"UPDATE credentials SET expires = expires - {61 * 60 * 1000}")
+    assert [service.http.get(each.page()).status_code for each in (app, unused)] == [200, 400]
 
 
 def test_a_code_needs_its_verifier_and_works_once(app: App, alice: User) -> None:
@@ -161,17 +181,43 @@ def test_an_app_can_be_known_by_its_metadata_document(service: Service, alice: U
     document = {"client_id": url, "client_name": "<b>Notes</b>", "redirect_uris": [CALLBACK]}
     document |= {"token_endpoint_auth_method": "private_key_jwt", "jwks_uri": f"{url}.keys"}
     web.publish("app.json", json.dumps(document).encode())
-    guarded = App(service.http, service.start().url, url)
-    assert "only public addresses" in service.http.get(guarded.page()).text
+    guarded = App(service.http, service.reaching(web.authority).start().url, url)
+    assert "not at a public address" in service.http.get(guarded.page()).text
 
-    service.settings["POSTROOM_FETCH_ALLOW"] = web.authority
-    app = App(service.http, service.start().url, url)
+    app = App(service.http, service.start("--client-host", web.authority).url, url)
+    other_port = Web(service.stack).publish("app.json", b"{}")
+    assert "not at a public address" in service.http.get(app.page(client_id=other_port)).text
     assert "&lt;b&gt;Notes&lt;/b&gt;" in service.http.get(app.page()).text
     assert app.connect(alice).post().status_code == 200
     impostor = web.publish("copy.json", json.dumps(document).encode())
     assert service.http.get(app.page(client_id=impostor)).status_code == 400
     web.redirects["/app.json"] = impostor
-    assert "status 302" in service.http.get(app.page()).text
+    assert "not at the address that the app gave" in service.http.get(app.page()).text
+
+
+def test_a_stored_document_stands_in_while_its_site_refuses(service: Service, alice: User) -> None:
+    statuses = [200]
+
+    def site(heard: Iterable[str]) -> Iterator[str]:
+        next(line for line in heard if not line.strip())
+        body = json.dumps({"client_id": url, "redirect_uris": [CALLBACK]})
+        yield f"HTTP/1.0 {statuses[-1]} \r\nContent-Length: {len(body) + 2}\r\n\r\n{body}"
+
+    authority = MockServer(service.stack.root, site).authority
+    url = f"https://{authority}/app.json"
+    app = App(service.http, service.operated_by(alice).start("--client-host", authority).url, url)
+    for status, expected in ((403, 400), (200, 200), (403, 200), (503, 200), (404, 400)):
+        statuses.append(status)
+        assert service.http.get(app.page()).status_code == expected, statuses
+
+
+def test_an_operator_can_leave_only_registration(service: Service, alice: User) -> None:
+    url = service.operated_by(alice).start("--no-client-documents").url
+    metadata = service.http.get(f"{url}/.well-known/oauth-authorization-server").json()
+    assert metadata["client_id_metadata_document_supported"] is False
+    by_document = App(service.http, url, Web(service.stack).publish("app.json", b"{}"))
+    assert "must register" in service.http.get(by_document.page()).text
+    assert App(service.http, url).connect(alice).post().status_code == 200
 
 
 def test_a_guest_can_name_only_public_servers(service: Service, alice: User) -> None:
@@ -190,17 +236,9 @@ def test_a_guest_can_name_only_public_servers(service: Service, alice: User) -> 
 def test_a_guest_cannot_send_through_a_server_that_takes_no_login(
     service: Service, alice: User
 ) -> None:
-    class Incoming(socketserver.StreamRequestHandler):
-        def handle(self) -> None:
-            self.wfile.write(b"220 ready\r\n")
-            for _ in self.rfile:
-                self.wfile.write(b"250 fine\r\n")
-
-    server = Web(service.stack)
-    server.RequestHandlerClass = Incoming
-    service.settings["POSTROOM_FETCH_ALLOW"] += f",{server.authority}"
-    app = App(service.http, service.start("--open-signup").url)
-    assert "it takes no login" in app.submit(alice, smtp=server.authority).text
+    server = MockServer(service.stack.root, smtp_without_login).authority
+    app = App(service.http, service.reaching(server).start("--open-signup").url)
+    assert "switched off" in app.submit(alice, smtp=server).text
 
 
 def test_a_guest_has_a_calendar_at_a_public_address(service: Service, alice: User) -> None:
@@ -240,10 +278,8 @@ def test_a_guest_is_served_only_while_admitted(service: Service, alice: User) ->
 
 def test_one_user_cannot_disconnect_another(service: Service, alice: User) -> None:
     bob, url = service.stack.user("bob"), service.start("--open-signup").url
-    remote: Remote = App(service.http, url).connect(alice)
-    page = service.http.post(f"{url}/account", data=form_of(alice), follow_redirects=True).text
-    form = {"do": "disconnect", "app": page.partition('name="app" value="')[2][:16]}
-    for user, status in ((bob, 200), (alice, 401)):
-        service.http.post(f"{url}/account", data=form_of(user))
-        service.http.post(f"{url}/account", data=form)
+    remote, _ = (App(service.http, url).connect(user) for user in (alice, bob))
+    (app,) = Account(service.http, url, alice).apps()
+    for user, answer, status in ((bob, 409, 200), (alice, 303, 401)):
+        assert Account(service.http, url, user).do("disconnect", app=app).status_code == answer
         assert remote.post().status_code == status

@@ -1,7 +1,4 @@
-"""Two people on two replicas behind nginx, with the official TypeScript client and Chromium.
-
-With SCREENSHOTS set to a folder, the service's pages are saved there.
-"""
+"""Two people on two replicas behind nginx, with the official TypeScript client and Chromium."""
 
 import json
 import os
@@ -16,11 +13,12 @@ from playwright.sync_api import Browser, Page, expect
 
 from fixtures import contract
 from fixtures.documents import invoice
-from fixtures.hosted import Remote, Service, form_of
+from fixtures.hosted import Remote, Service
 from fixtures.messages import compose
 from fixtures.web import Web
 from mailstack.user import Delivery, User
 from tests.assistant import digests, digests_of, received
+from tests.screens import fill_in
 
 
 class Person:
@@ -32,23 +30,23 @@ class Person:
         self.host = host
         page.goto(self._hear())
         expect(page.locator("h1")).to_have_text("Notes <i>& more</i> wants to use your mail")
-        photograph(page, "consent")
         page.get_by_label("Read, draft and send").check()
         self.sign_in("Connect")
         page.wait_for_url("**/callback?*")
         self.tokens = self._ask(page.url)
 
     def sign_in(self, button: str) -> None:
-        self.page.get_by_text("Your name and mail servers").click()
-        for name, value in form_of(self.user).items():
-            self.page.locator(f"input[name={name}]").fill(value)
-        photograph(self.page, button.lower().replace(" ", "-"))
+        fill_in(self.page, self.user)
         self.page.get_by_role("button", name=button).click()
 
     def call(self, tool: str, *, refused: bool = False, **arguments: object) -> str:
         result = self._ask(json.dumps({"name": tool, "arguments": arguments}))
         assert bool(result.get("isError")) == refused, result
         return str(result["content"][0]["text"])
+
+    def race(self, copies: int, tool: str) -> list[str]:
+        results = self._ask(json.dumps({"race": copies, "name": tool}))
+        return [result["content"][0]["text"] for result in results]
 
     def upload(self, name: str, data: bytes) -> str:
         link = self.call("create_upload_link")
@@ -68,11 +66,6 @@ class Person:
     def _hear(self) -> Any:
         assert self.host.stdout
         return json.loads(self.host.stdout.readline())
-
-
-def photograph(page: Page, name: str) -> None:
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
 
 
 @pytest.fixture
@@ -95,6 +88,18 @@ def people(service: Service, url: str, browser: Browser) -> Iterator[list[Person
             return Person(service.stack.user(name), context.new_page(), host)
 
         yield [person("alice"), person("bob")]
+
+
+def test_the_client_stays_connected_through_ten_racing_refreshes(
+    service: Service, people: list[Person]
+) -> None:
+    for person in people:
+        assert ["INBOX" in text for text in person.race(10, "list_folders")] == [True] * 10
+        # It still holds the refresh token that they all used.
+        assert "INBOX" in person.call("list_folders")
+    logs = [log.read_text() for log in service.home.glob("*.log")]
+    assert sum(log.count('"route":"/token","status":200') for log in logs) == 2 * (1 + 10 + 1)
+    assert not any('"route":"/token","status":4' in log for log in logs)
 
 
 def test_each_has_their_own_mail_and_nothing_of_the_others(
@@ -141,7 +146,6 @@ def test_each_has_their_own_mail_and_nothing_of_the_others(
     expect(record).to_contain_text("Downloaded invoice.pdf")
     expect(record).not_to_contain_text(bob.user.address)
     alice.page.get_by_text("Erase what this service holds").click()
-    photograph(alice.page, "account")
     alice.page.get_by_role("button", name="Erase").click()
     expect(alice.page.locator("h1")).to_have_text("Erased")
     assert alice.user.address not in service.stack.postgres().dump(database)

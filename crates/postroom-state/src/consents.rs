@@ -1,4 +1,7 @@
 //! What each user of a hosted service lets each app do.
+//!
+//! Ending a consent only makes it expire, which stops its tokens at once. The service then takes the
+//! row, since it needs the login once more to clear away what the app left in the mailbox.
 
 use std::time::Duration;
 
@@ -17,6 +20,8 @@ pub struct Consent<T> {
     pub owner: String,
     /// The app, and what it may do.
     pub detail: T,
+    /// A guest's mail login, which the caller has encrypted.
+    pub login: Option<String>,
     /// When it was given.
     pub created: DateTime<Utc>,
 }
@@ -27,14 +32,16 @@ impl State {
         &self,
         id: &str,
         detail: &impl Serialize,
+        login: Option<&str>,
         lifetime: Duration,
     ) -> Result<(), Error> {
-        sqlx::query("INSERT INTO consents VALUES ($1, $2, $3, $1, $4, $5)")
+        sqlx::query("INSERT INTO consents VALUES ($1, $2, $3, $1, $4, $5, $6)")
             .bind(id)
             .bind(self.owner())
             .bind(serde_json::to_string(detail)?)
             .bind(now())
             .bind(from_now(lifetime))
+            .bind(login.unwrap_or_default())
             .execute(self.pool().await?)
             .await?;
         Ok(())
@@ -46,13 +53,13 @@ impl State {
         id: &str,
     ) -> Result<Option<Consent<T>>, Error> {
         let select =
-            "SELECT id, owner, detail, created FROM consents WHERE id = $1 AND expires > $2";
+            "SELECT id, owner, detail, login, created FROM consents WHERE id = $1 AND expires > $2";
         Ok(self.select_consents(select, id).await?.pop())
     }
 
     /// This user's live consents, oldest first.
     pub async fn consents<T: DeserializeOwned>(&self) -> Result<Vec<Consent<T>>, Error> {
-        let select = "SELECT id, owner, detail, created FROM consents WHERE owner = $1 AND expires > $2 ORDER BY created";
+        let select = "SELECT id, owner, detail, login, created FROM consents WHERE owner = $1 AND expires > $2 ORDER BY created";
         self.select_consents(select, self.owner()).await
     }
 
@@ -69,17 +76,37 @@ impl State {
         Ok(update.fetch_all(self.pool().await?).await?.pop())
     }
 
-    /// Ends one of this user's consents, and says whether there was one.
+    /// Ends one of this user's consents, and says whether it was live.
     pub async fn end_consent(&self, id: &str) -> Result<bool, Error> {
-        let delete = sqlx::query("DELETE FROM consents WHERE owner = $1 AND id = $2");
-        Ok(delete.bind(self.owner()).bind(id).execute(self.pool().await?).await?.rows_affected()
-            > 0)
+        let update =
+            "UPDATE consents SET expires = 0 WHERE owner = $1 AND id = $2 AND expires > $3";
+        let update = sqlx::query(update).bind(self.owner()).bind(id).bind(now());
+        Ok(update.execute(self.pool().await?).await?.rows_affected() > 0)
+    }
+
+    /// Ends all of this user's consents.
+    pub async fn end_consents(&self) -> Result<(), Error> {
+        let update = sqlx::query("UPDATE consents SET expires = 0 WHERE owner = $1");
+        update.bind(self.owner()).execute(self.pool().await?).await?;
+        Ok(())
     }
 
     /// Ends the consent that a family of refresh tokens is tied to, whoever gave it.
     pub async fn end_family(&self, family: &str) -> Result<u64, Error> {
-        let delete = sqlx::query("DELETE FROM consents WHERE family = $1").bind(family);
-        Ok(delete.execute(self.pool().await?).await?.rows_affected())
+        let update = sqlx::query("UPDATE consents SET expires = 0 WHERE family = $1").bind(family);
+        Ok(update.execute(self.pool().await?).await?.rows_affected())
+    }
+
+    /// The users for whom [`Self::take_ended_consents`] has something.
+    pub async fn owners_of_ended_consents(&self) -> Result<Vec<String>, Error> {
+        let select = sqlx::query_scalar("SELECT DISTINCT owner FROM consents WHERE expires <= $1");
+        Ok(select.bind(now()).fetch_all(self.pool().await?).await?)
+    }
+
+    /// Removes this user's consents that have ended or expired. Of several callers, one gets each.
+    pub async fn take_ended_consents<T: DeserializeOwned>(&self) -> Result<Vec<Consent<T>>, Error> {
+        let delete = "DELETE FROM consents WHERE owner = $1 AND expires <= $2 RETURNING id, owner, detail, login, created";
+        self.select_consents(delete, self.owner()).await
     }
 
     async fn select_consents<T: DeserializeOwned>(
@@ -87,11 +114,12 @@ impl State {
         select: &'static str,
         key: &str,
     ) -> Result<Vec<Consent<T>>, Error> {
-        let rows: Vec<(String, String, String, i64)> =
+        let rows: Vec<(String, String, String, String, i64)> =
             sqlx::query_as(select).bind(key).bind(now()).fetch_all(self.pool().await?).await?;
-        let consent = |(id, owner, detail, created): (_, _, String, _)| {
+        let consent = |(id, owner, detail, login, created): (_, _, String, String, _)| {
             let created = DateTime::from_timestamp_millis(created).unwrap_or_default();
-            Ok(Consent { id, owner, detail: serde_json::from_str(&detail)?, created })
+            let login = (!login.is_empty()).then_some(login);
+            Ok(Consent { id, owner, detail: serde_json::from_str(&detail)?, login, created })
         };
         rows.into_iter().map(consent).collect()
     }

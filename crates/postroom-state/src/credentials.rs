@@ -5,28 +5,45 @@
 use std::time::Duration;
 
 use postroom_files::Sha256;
+use sqlx::AnyExecutor;
 
 use crate::{Error, State, from_now, now};
 
+/// A record to be filed under the digest of its secret.
+pub struct Credential {
+    /// What finds it.
+    pub digest: Sha256,
+    /// What is kept, which the caller has encrypted.
+    pub record: String,
+    /// How long it is kept.
+    pub lifetime: Duration,
+}
+
 impl State {
-    /// Files `record` under `digest` as this user's, in place of what was there.
-    pub async fn put_credential(
+    /// Files `credential` as this user's, in place of what was there, and for no shorter a time.
+    pub async fn put_credential(&self, credential: &Credential) -> Result<(), Error> {
+        self.upsert_credential(credential, self.pool().await?).await
+    }
+
+    /// Replaces the record `old` by `spent` and files its `successors`, all or nothing. Of several
+    /// callers, one succeeds.
+    pub async fn rotate_credential(
         &self,
-        digest: &Sha256,
-        record: &str,
-        lifetime: Duration,
-    ) -> Result<(), Error> {
-        sqlx::query(
-            "INSERT INTO credentials VALUES ($1, $2, $3, $4)
-             ON CONFLICT (digest) DO UPDATE SET record = $3, expires = $4",
-        )
-        .bind(digest.to_string())
-        .bind(self.owner())
-        .bind(record)
-        .bind(from_now(lifetime))
-        .execute(self.pool().await?)
-        .await?;
-        Ok(())
+        old: &str,
+        spent: &Credential,
+        successors: &[Credential],
+    ) -> Result<bool, Error> {
+        let mut transaction = self.pool().await?.begin().await?;
+        let delete = sqlx::query("DELETE FROM credentials WHERE digest = $1 AND record = $2");
+        let delete = delete.bind(spent.digest.to_string()).bind(old);
+        if delete.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        for credential in [spent].into_iter().chain(successors) {
+            self.upsert_credential(credential, &mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(true)
     }
 
     /// The record under `digest`, while it lasts.
@@ -80,6 +97,25 @@ impl State {
     pub async fn forgive_attempt(&self, subject: &Sha256) -> Result<(), Error> {
         let update = sqlx::query("UPDATE attempts SET count = count - 1 WHERE subject = $1");
         update.bind(subject.to_string()).execute(self.pool().await?).await?;
+        Ok(())
+    }
+
+    async fn upsert_credential(
+        &self,
+        credential: &Credential,
+        database: impl AnyExecutor<'_>,
+    ) -> Result<(), Error> {
+        sqlx::query(
+            "INSERT INTO credentials VALUES ($1, $2, $3, $4) ON CONFLICT (digest) DO UPDATE SET
+                 record = $3,
+                 expires = CASE WHEN credentials.expires > $4 THEN credentials.expires ELSE $4 END",
+        )
+        .bind(credential.digest.to_string())
+        .bind(self.owner())
+        .bind(&credential.record)
+        .bind(from_now(credential.lifetime))
+        .execute(database)
+        .await?;
         Ok(())
     }
 

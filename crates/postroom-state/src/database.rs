@@ -7,10 +7,10 @@ use std::time::Duration;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::AnyPoolOptions;
 use sqlx::error::DatabaseError;
-use sqlx::{AnyPool, Executor};
+use sqlx::{AnyPool, AssertSqlSafe, Executor};
 use tokio::sync::OnceCell;
 
-use crate::{Error, State, now};
+use crate::{Error, State, erasing, now};
 
 /// Where the state is kept.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub enum Location {
 }
 
 pub(crate) struct Database {
-    location: Location,
+    pub(crate) location: Location,
     pool: OnceCell<AnyPool>,
 }
 
@@ -44,7 +44,7 @@ impl Database {
                 "BEGIN; SELECT pg_advisory_xact_lock(7068374)",
             ),
         };
-        migrate(&pool, begin_alone).await?;
+        migrate(&pool, begin_alone, &self.location).await?;
         Ok(pool)
     }
 }
@@ -53,9 +53,13 @@ impl State {
     /// Removes every user's expired rows.
     pub async fn sweep(&self) -> Result<(), Error> {
         let pool = self.pool().await?;
+        self.remove_erased().await?;
         for statement in SWEEPS {
             sqlx::query(*statement).bind(now() - KEPT_PAST_EXPIRY).execute(pool).await?;
         }
+        // Strangers can add these, and none of them has a handle to report on.
+        let credentials = sqlx::query("DELETE FROM credentials WHERE expires < $1");
+        credentials.bind(now()).execute(pool).await?;
         Ok(())
     }
 }
@@ -72,7 +76,10 @@ async fn open_sqlite(path: &Path) -> Result<AnyPool, Error> {
             Box::pin(async move {
                 // On a full disk this fails. The pool would hide that and retry for half a minute,
                 // whereas the next statement names the cause.
-                connection.execute("PRAGMA synchronous = NORMAL").await.ok();
+                connection
+                    .execute("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
+                    .await
+                    .ok();
                 Ok(())
             })
         })
@@ -105,7 +112,11 @@ fn create_private(path: &Path) -> std::io::Result<()> {
 }
 
 /// sqlx's own migrator takes no lock on SQLite, so two first starts could both run a step.
-async fn migrate(pool: &AnyPool, begin_alone: &'static str) -> Result<(), Error> {
+async fn migrate(
+    pool: &AnyPool,
+    begin_alone: &'static str,
+    location: &Location,
+) -> Result<(), Error> {
     const VERSION: &str = "SELECT COUNT(*) FROM migrations";
     let latest = MIGRATIONS.len() as i64;
     if sqlx::query_scalar(VERSION).fetch_one(pool).await.ok() == Some(latest) {
@@ -125,20 +136,25 @@ async fn migrate(pool: &AnyPool, begin_alone: &'static str) -> Result<(), Error>
         let record = sqlx::query("INSERT INTO migrations VALUES ($1)").bind(version);
         record.execute(&mut *transaction).await?;
     }
+    transaction.execute(AssertSqlSafe(erasing::triggers(location))).await?;
     Ok(transaction.commit().await?)
 }
 
 /// A released migration is never edited: add the next one.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("../migrations/1.sql")];
+pub(crate) const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
 
 const SWEEPS: &[&str] = &[
     "DELETE FROM file_refs WHERE expires < $1",
     "DELETE FROM memos WHERE expires < $1",
     "DELETE FROM sends WHERE expires < $1",
     "DELETE FROM consents WHERE expires < $1",
-    "DELETE FROM credentials WHERE expires < $1",
     "DELETE FROM attempts WHERE expires < $1",
     "DELETE FROM deeds WHERE expires < $1",
+    "DELETE FROM erased WHERE expires < $1",
+    // Those whose login is under a key that the service no longer has.
+    "DELETE FROM guests WHERE owner NOT IN
+     (SELECT owner FROM consents WHERE expires >= $1 UNION SELECT owner FROM deeds)",
 ];
 
 /// An expired row stays a day, so that its handle is reported as expired and not as unknown.

@@ -7,23 +7,26 @@
 mod consents;
 mod credentials;
 mod database;
+mod deeds;
+mod erasing;
 mod file_refs;
 mod folders;
 mod grants;
+mod identities;
 mod memos;
 mod sends;
-mod users;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use consents::Consent;
+pub use credentials::Credential;
 pub use database::Location;
+pub use deeds::Deed;
 pub use file_refs::{FileRef, Lookup};
 pub use folders::FolderRecord;
 pub use memos::Memo;
 pub use sends::{EarlierSend, SendStatus};
-pub use users::Deed;
 
 use database::Database;
 

@@ -4,23 +4,31 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use postroom_files::Sha256;
-use postroom_state::Deed;
+use postroom_state::{Credential, Deed, Location};
 
 use crate::Database;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
+fn credential(secret: &str, record: &str, lifetime: Duration) -> Credential {
+    Credential { digest: Sha256::of(secret), record: record.into(), lifetime }
+}
+
+fn deed(outcome: &str) -> Deed {
+    Deed { at: chrono::Utc::now(), app: "a".into(), action: "b".into(), outcome: outcome.into() }
+}
+
 #[tokio::test]
 async fn a_credential_is_taken_once_and_not_after_its_time() {
     let (database, digest) = (Database::new(), Sha256::of("code"));
     let replicas = [(); 4].map(|()| database.open());
-    replicas[0].put_credential(&digest, "first", HOUR).await.unwrap();
+    replicas[0].put_credential(&credential("code", "first", HOUR)).await.unwrap();
     assert!(replicas[1].swap_credential(&digest, "first", "second").await.unwrap());
     assert!(!replicas[2].swap_credential(&digest, "first", "third").await.unwrap());
     let taken = join_all(replicas.iter().map(|state| state.take_credential(&digest))).await;
     assert_eq!(taken.into_iter().filter_map(Result::unwrap).collect::<Vec<_>>(), ["second"]);
 
-    replicas[0].put_credential(&digest, "late", Duration::ZERO).await.unwrap();
+    replicas[0].put_credential(&credential("code", "late", Duration::ZERO)).await.unwrap();
     assert_eq!(replicas[0].credential(&digest).await.unwrap(), None);
 }
 
@@ -41,30 +49,83 @@ async fn attempts_add_up_across_replicas_until_their_window_ends() {
 async fn a_consent_is_ended_by_its_owner_or_its_family_and_stays_ended() {
     let database = Database::new();
     let (alice, bob) = (database.open().of("alice"), database.open().of("bob"));
-    alice.add_consent("a", &"app", HOUR).await.unwrap();
+    alice.add_consent("a", &"app", Some("sealed"), HOUR).await.unwrap();
     assert!(!bob.end_consent("a").await.unwrap());
     assert_eq!(bob.renew_consent("a", "family", HOUR).await.unwrap().unwrap(), "alice");
     assert_eq!(bob.end_family("family").await.unwrap(), 1);
     assert_eq!(bob.renew_consent("a", "family", HOUR).await.unwrap(), None);
     assert_eq!(alice.consent::<String>("a").await.unwrap(), None);
+
+    assert_eq!(bob.owners_of_ended_consents().await.unwrap(), ["alice"]);
+    assert_eq!(bob.take_ended_consents::<String>().await.unwrap(), []);
+    let taken = alice.take_ended_consents::<String>().await.unwrap();
+    assert_eq!(taken[0].login.as_deref(), Some("sealed"));
+    assert_eq!(alice.take_ended_consents::<String>().await.unwrap(), []);
 }
 
 #[tokio::test]
-async fn erasing_one_user_leaves_the_other() {
+async fn of_racing_rotations_one_is_stored_and_nothing_of_the_others() {
     let database = Database::new();
+    let state = database.open();
+    state.put_credential(&credential("old", "active", HOUR)).await.unwrap();
+    let rotate = async |name: &str| {
+        let (spent, next) = (credential("old", name, HOUR), [credential(name, "next", HOUR)]);
+        let won = database.open().rotate_credential("active", &spent, &next).await.unwrap();
+        assert_eq!(state.credential(&Sha256::of(name)).await.unwrap().is_some(), won);
+        won.then(|| name.to_owned())
+    };
+    let winners: Vec<_> = join_all(["a", "b", "c", "d"].map(rotate)).await;
+    let stored = state.credential(&Sha256::of("old")).await.unwrap();
+    assert_eq!(winners.into_iter().flatten().collect::<Vec<_>>(), [stored.unwrap()]);
+}
+
+#[tokio::test]
+async fn filing_a_credential_again_does_not_shorten_its_time() {
+    let database = Database::new();
+    let state = database.open();
+    state.put_credential(&credential("app", "first", HOUR)).await.unwrap();
+    state.put_credential(&credential("app", "second", Duration::ZERO)).await.unwrap();
+    assert_eq!(state.credential(&Sha256::of("app")).await.unwrap().unwrap(), "second");
+}
+
+#[tokio::test]
+async fn erasing_one_user_leaves_the_other_and_lets_no_row_come_back() {
+    let (database, deed, identity) = (Database::new(), deed("c\0"), Sha256::of("login"));
     let users = ["alice", "bob"].map(|name| database.open().of(name));
-    let deed =
-        Deed { at: chrono::Utc::now(), app: "a".into(), action: "b".into(), outcome: "c\0".into() };
     for user in &users {
-        user.put_login("sealed").await.unwrap();
-        user.add_consent(user.owner(), &"app", HOUR).await.unwrap();
+        user.add_identity(&identity).await.unwrap();
+        user.add_consent(user.owner(), &"app", Some("sealed"), HOUR).await.unwrap();
         user.record_deed("1", &deed).await.unwrap();
     }
     users[0].erase().await.unwrap();
+
+    let in_flight = database.open().of("alice");
+    in_flight.update_deed("1", &deed).await.unwrap();
+    let refusal = in_flight.record_deed("2", &deed).await.unwrap_err();
+    assert!(refusal.to_string().contains("has been erased"), "{refusal}");
     users[0].sweep().await.unwrap();
+    assert_eq!(users[0].identified_by(&identity).await.unwrap(), ["bob"]);
     for (user, left) in users.iter().zip([0, 1]) {
-        assert_eq!(user.login().await.unwrap().iter().count(), left);
         assert_eq!(user.consents::<String>().await.unwrap().len(), left);
         assert_eq!(user.deeds(0, 10).await.unwrap(), vec![deed.clone(); left]);
     }
+    users[0].readmit().await.unwrap();
+    in_flight.record_deed("2", &deed).await.unwrap();
+}
+
+#[tokio::test]
+async fn what_is_erased_leaves_the_file_and_its_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let state = postroom_state::State::new(Location::File(folder.path().join("state.db")));
+    for number in 0..600 {
+        let owner = ["alice", "bob"][number % 2];
+        let deed = deed(&format!("private to {owner}").repeat(number % 13 + 1));
+        state.of(owner).record_deed(&number.to_string(), &deed).await.unwrap();
+    }
+    state.of("alice").erase().await.unwrap();
+    assert!(state.compact().await.unwrap());
+    let files = ["state.db", "state.db-wal"].map(|name| folder.path().join(name));
+    let bytes = files.map(|file| std::fs::read(file).unwrap()).concat();
+    let text = String::from_utf8_lossy(&bytes);
+    assert_eq!([text.contains("private to alice"), text.contains("private to bob")], [false, true]);
 }

@@ -7,6 +7,7 @@ mod audit;
 mod call;
 mod doctor;
 mod gateway;
+mod guest;
 mod install;
 mod mcp;
 mod read;
@@ -48,6 +49,9 @@ enum Command {
     /// Create, list or revoke bearer tokens for HTTP
     #[command(subcommand)]
     Token(token::Token),
+    /// Erase someone who connected their own mailbox to `postroom serve`
+    #[command(subcommand)]
+    Guest(guest::Guest),
     /// Give another MCP server upload links and file references, in place of base64
     Gateway(gateway::GatewayCommand),
     /// Report how another MCP server takes files, from its tool list
@@ -106,6 +110,7 @@ impl Command {
             Self::Mcp(command) => command.run().await?,
             Self::Serve(command) => command.run().await?,
             Self::Token(command) => command.run().await?,
+            Self::Guest(command) => command.run().await?,
             Self::Gateway(command) => command.run().await?,
             Self::Audit(command) => command.run().await?,
             Self::Call(command) => return command.run().await,

@@ -11,7 +11,7 @@ use tracing_subscriber::prelude::*;
 use url::Url;
 
 use crate::hosted::front::Site;
-use crate::hosted::{Guests, Service};
+use crate::hosted::{Guests, Options, Service};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -28,9 +28,15 @@ pub(super) struct Serve {
     /// Let anyone connect any mailbox
     #[arg(long, conflicts_with = "allow_domain")]
     open_signup: bool,
-    /// A chat app's own domain, for the files that it passes and its frames; can be repeated
-    #[arg(long, value_name = "DOMAIN", default_value = "oaiusercontent.com")]
+    /// A further chat app's own domain, for the files that it passes and its frames; can be repeated
+    #[arg(long, value_name = "DOMAIN")]
     file_host: Vec<String>,
+    /// Make every app register, and fetch no client metadata document
+    #[arg(long)]
+    no_client_documents: bool,
+    /// A private server from which anyone may have such a document fetched; can be repeated
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "no_client_documents")]
+    client_host: Vec<String>,
     /// Serve Prometheus metrics at /metrics on this other address, without authentication
     #[arg(long, value_name = "ADDR")]
     metrics: Option<SocketAddr>,
@@ -45,10 +51,19 @@ impl Serve {
         };
         let guests =
             if self.open_signup { Guests::Anyone } else { Guests::Domains(self.allow_domain) };
-        let key = std::env::var("POSTROOM_SECRET_KEY").ok();
-        let service = Service::open(site, Settings::load()?, guests, self.file_host, key).await?;
-        service.serve(listener, metrics).await
+        let options = Options {
+            guests,
+            secret_key: secret_key(),
+            file_hosts: self.file_host,
+            client_documents: !self.no_client_documents,
+            client_hosts: self.client_host,
+        };
+        Service::open(site, Settings::load()?, options).await?.serve(listener, metrics).await
     }
+}
+
+pub(super) fn secret_key() -> Option<String> {
+    std::env::var("POSTROOM_SECRET_KEY").ok()
 }
 
 /// Binds `address`, and starts the log.

@@ -45,6 +45,7 @@ impl Facilities {
             app: app.into(),
             consent: String::new(),
             zone: None,
+            is_guest: false,
             file_hosts,
             fetcher: self.fetcher.clone(),
         };
@@ -62,6 +63,9 @@ pub(crate) struct Hosting {
     /// The IANA name of the person's time zone, if their browser gave it at sign-in.
     #[allow(dead_code, reason = "the tools do not read it yet")]
     pub(crate) zone: Option<String>,
+    /// The person is not the operator, and can change no setting.
+    #[allow(dead_code, reason = "refusals do not read it yet")]
+    pub(crate) is_guest: bool,
     /// The domains from which the app may pass files.
     pub(crate) file_hosts: Arc<[String]>,
     pub(crate) fetcher: Fetcher,
@@ -71,13 +75,13 @@ pub(crate) struct Hosting {
 #[async_trait]
 impl HostCheck for Hosting {
     async fn permit(&self, host: &str) -> Result<(), String> {
-        match self.file_hosts.iter().any(|domain| is_within(host, domain)) {
-            true => Ok(()),
-            false => Err(format!(
-                "only the chat app's own files are fetched here, from {}",
-                self.file_hosts.join(" or ")
-            )),
+        if self.file_hosts.iter().any(|domain| is_within(host, domain)) {
+            return Ok(());
         }
+        Err(format!(
+            "only a chat app's own files are fetched here, as from oaiusercontent.com, and {host} is not \
+             known as such a host. The service's operator can add it"
+        ))
     }
 }
 
@@ -102,11 +106,18 @@ impl Connector {
         self.state.record_deed(&id, &deed).await?;
 
         let outcome = work.await;
+        // A question to the person comes before anything is done, and the call is then made again.
+        if outcome.as_ref().is_err_and(|refusal| refusal.question().is_some()) {
+            self.state.remove_deed(&id).await?;
+            return outcome;
+        }
         let text = outcome
             .as_ref()
             .map_or_else(|refusal| refusal.clone().about("Not done").to_string(), summary);
         deed.outcome = one_line(text.lines().next().unwrap_or_default(), 1000);
-        self.state.record_deed(&id, &deed).await.ok();
+        if let Err(error) = self.state.update_deed(&id, &deed).await {
+            tracing::error!(%error, "the record does not say how a call ended");
+        }
         let (user, consent) = (self.state.owner(), &hosting.consent);
         tracing::info!(user, consent, action, done = outcome.is_ok(), "recorded");
         outcome

@@ -69,7 +69,7 @@ impl Connector {
 
     /// Ends the links that were made under this connector's consent, and removes their waiting
     /// drafts. Returns the number of uploads whose drafts the mailbox would not give up.
-    pub async fn end_links(&self) -> Result<usize, TransferError> {
+    pub(crate) async fn end_links(&self) -> Result<usize, TransferError> {
         let (owner, own) = (self.state.owner(), self.consent());
         // A user's link that names no consent may be this one's. The operator's may be from stdio.
         let is_ours = |consent: Option<&str>| match consent {

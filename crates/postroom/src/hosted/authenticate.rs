@@ -21,9 +21,24 @@ impl Service {
         let token = bearer_token(headers);
         let refused = || self.challenge(token.is_some());
         let consent = self.consent_of(token.ok_or_else(refused)?).await?.ok_or_else(refused)?;
-        let user = self.user(&consent.owner).await?.ok_or_else(refused)?;
-        let connector = self.connector(&user, &consent.id, &consent.detail).ok_or_else(refused)?;
-        Ok(Authenticated { user, connector })
+        self.admit(&consent).await?.ok_or_else(refused)
+    }
+
+    /// What a link of `owner` acts through, while the `consent` that made it lasts. A link that
+    /// names none goes by their oldest.
+    pub(super) async fn link_connector(
+        &self,
+        owner: &str,
+        consent: Option<&str>,
+    ) -> Result<Option<Arc<Connector>>, postroom_state::Error> {
+        let consent: Option<Consent> = match consent {
+            Some(id) => self.state.consent(id).await?,
+            None => self.state.of(owner).consents().await?.into_iter().next(),
+        };
+        let Some(consent) = consent.filter(|consent| consent.owner == owner) else {
+            return Ok(None);
+        };
+        Ok(self.admit(&consent).await?.map(|caller| caller.connector))
     }
 
     async fn consent_of(&self, token: &str) -> Result<Option<Consent>, Failure> {

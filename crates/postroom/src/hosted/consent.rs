@@ -20,25 +20,37 @@ pub(crate) struct Leave {
     pub(crate) send_to: Option<String>,
     /// The id of the bearer token that the person signed in with, with which this ends.
     pub(crate) through: Option<String>,
+    /// The IANA name of the time zone of the browser in which it was given.
+    pub(crate) zone: Option<String>,
 }
 
 impl Leave {
     /// Leave to mail anyone, if `access` lets it send.
     pub(crate) fn new(app: &str, access: Access) -> Self {
-        Self { app: app.into(), access, send_to: None, through: None }
+        Self { app: app.into(), access, send_to: None, through: None, zone: None }
     }
 
-    /// Records it as given by the user of `state`, and returns its id.
-    pub(super) async fn give(&self, state: &State, lifetime: Duration) -> Result<String, Error> {
+    /// Records it as given by the user of `state`, with a guest's sealed `login`, and returns its id.
+    pub(super) async fn give(
+        &self,
+        state: &State,
+        login: Option<&str>,
+        lifetime: Duration,
+    ) -> Result<String, Error> {
         let id = random_hex::<8>();
-        state.add_consent(&id, self, lifetime).await.map(|()| id)
+        state.add_consent(&id, self, login, lifetime).await.map(|()| id)
     }
 
     /// Makes a bearer token for the operator's accounts, which lasts until it is revoked.
     pub(crate) async fn create_token(&self, state: &State) -> Result<String, Error> {
         let (id, token) =
-            (self.give(state, Duration::MAX).await?, format!("{MARK}{}", random_hex::<32>()));
+            (self.give(state, None, Duration::MAX).await?, format!("{MARK}{}", random_hex::<32>()));
         Slot::of(BEARER, &token).put(state, &id, Duration::MAX).await.map(|()| token)
+    }
+
+    /// Who may be mailed, for showing and comparing. [`Self::within`] is what enforces it.
+    pub(super) fn list(&self) -> SendTo {
+        self.send_to.as_deref().and_then(SendTo::parse).unwrap_or_default()
     }
 
     /// What both this and the operator's policy allow.
@@ -59,7 +71,7 @@ pub(crate) async fn of_token(state: &State, token: &str) -> Result<Option<Consen
     }
 }
 
-/// Ends one of the operator's consents, and the apps that signed in with it.
+/// Ends one of this user's consents, and the apps that signed in with it.
 pub(crate) async fn revoke(state: &State, id: &str) -> Result<(), Error> {
     state.end_consent(id).await?;
     for app in state.consents::<Leave>().await? {

@@ -44,8 +44,7 @@ pub(super) async fn admit_frames(
     let is_frame = |origin: &HeaderValue| {
         let url = origin.to_str().ok().and_then(|origin| Url::parse(origin).ok());
         let host = url.as_ref().filter(|url| url.scheme() == "https").and_then(Url::host_str);
-        let mut domains = service.file_hosts.iter().map(String::as_str).chain([CLAUDE_FRAMES]);
-        host.is_some_and(|host| domains.any(|domain| is_within(host, domain)))
+        host.is_some_and(|host| service.frame_hosts.iter().any(|domain| is_within(host, domain)))
     };
     let origin = request.headers().get(header::ORIGIN).cloned();
     let Some(origin) =
@@ -78,5 +77,3 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T, ErrorData> {
 }
 
 const MEDIA_TYPE: &str = "text/html;profile=mcp-app";
-/// ChatGPT's frames are under the same domain as its files.
-const CLAUDE_FRAMES: &str = "claudemcpcontent.com";

@@ -15,13 +15,11 @@ use postroom_files::{
 };
 
 use super::Service;
-use super::consent::Leave;
 use super::front::Failure;
-use crate::connector::MailFiles;
-use crate::settings::Access;
+use crate::connector::{Connector, MailFiles};
 
 pub(super) fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
-    let hooks = Arc::new(ByOwner(service.clone()));
+    let hooks = Arc::new(ByConsent(service.clone()));
     let transfers =
         Transfers::new(service.state.grant_store(), hooks.clone()).with_downloads(hooks);
     transfers.router().route_layer(from_fn_with_state((service.clone(), transfers), gate))
@@ -53,11 +51,10 @@ async fn in_turn(
 ) -> Result<Response, Failure> {
     let is_upload = request.uri().path().starts_with("/u/");
     // The routes themselves refuse a link that is nobody's, and report a failure of the store.
-    let user = match transfers.owner_of(request.method(), request.uri().path()).await {
-        Ok(Some(owner)) => service.user(&owner).await?,
-        Ok(None) | Err(_) => None,
+    let Ok(Some(owner)) = transfers.owner_of(request.method(), request.uri().path()).await else {
+        return Ok(next.run(request).await);
     };
-    let Some(user) = user else { return Ok(next.run(request).await) };
+    let user = service.users.get_or_add(&owner);
     let (response, turn) = user.transfer_turn().await?.spend_on(next.run(request)).await?;
     if is_upload {
         return Ok(response);
@@ -69,54 +66,61 @@ async fn in_turn(
     }))
 }
 
-struct ByOwner(Arc<Service>);
+/// Reaches a link's mailbox with the login of the consent that made the link.
+struct ByConsent(Arc<Service>);
 
-impl ByOwner {
-    /// Does `work` in the mailboxes of `owner`.
-    async fn with<T, F>(
+impl ByConsent {
+    async fn connector(
         &self,
         owner: &str,
-        work: impl FnOnce(MailFiles) -> F,
-    ) -> Result<T, HookError>
-    where
-        F: Future<Output = Result<T, HookError>>,
-    {
-        let gone = || HookError::Gone("this link's mailbox is no longer connected".into());
-        let user = self
-            .0
-            .user(owner)
-            .await
-            .map_err(|_| HookError::Failed("the server cannot reach its records".into()))?;
-        let user = user.ok_or_else(gone)?;
-        let leave = Leave::new("A link", Access::Draft);
-        let connector = self.0.connector(&user, "links", &leave).ok_or_else(gone)?;
-        work(MailFiles(Arc::downgrade(&connector))).await
+        consent: Option<&str>,
+    ) -> Result<Arc<Connector>, HookError> {
+        match self.0.link_connector(owner, consent).await {
+            Ok(Some(connector)) => Ok(connector),
+            Ok(None) => Err(HookError::Gone("the app that made this link is disconnected".into())),
+            Err(error) => {
+                tracing::error!(%error, "the database failed");
+                Err(HookError::Failed("the server cannot reach its records".into()))
+            }
+        }
+    }
+
+    async fn connector_of(&self, grant: &Grant) -> Result<Arc<Connector>, HookError> {
+        self.connector(&grant.terms.owner, grant.terms.consent.as_deref()).await
     }
 }
 
 #[async_trait]
-impl Staging for ByOwner {
+impl Staging for ByConsent {
     async fn stage(&self, grant: &Grant, file: &VerifiedFile) -> Result<String, HookError> {
-        self.with(&grant.terms.owner, |mail| async move { mail.stage(grant, file).await }).await
+        let connector = self.connector_of(grant).await?;
+        mail_files(&connector).stage(grant, file).await
     }
 
     async fn open(&self, grant: &Grant, file: &StagedFile) -> Result<VerifiedFile, HookError> {
-        self.with(&grant.terms.owner, |mail| async move { Staging::open(&mail, grant, file).await })
-            .await
+        let connector = self.connector_of(grant).await?;
+        Staging::open(&mail_files(&connector), grant, file).await
     }
 
     async fn discard(&self, grant: &Grant, file: &StagedFile) -> Result<(), HookError> {
-        self.with(&grant.terms.owner, |mail| async move { mail.discard(grant, file).await }).await
+        let connector = self.connector_of(grant).await?;
+        mail_files(&connector).discard(grant, file).await
     }
 
     async fn discard_strays(&self, grant: &Grant) -> Result<(), HookError> {
-        self.with(&grant.terms.owner, |mail| async move { mail.discard_strays(grant).await }).await
+        let connector = self.connector_of(grant).await?;
+        mail_files(&connector).discard_strays(grant).await
     }
 }
 
 #[async_trait]
-impl Downloads for ByOwner {
+impl Downloads for ByConsent {
     async fn open(&self, link: &DownloadRecord) -> Result<VerifiedFile, HookError> {
-        self.with(&link.owner, |mail| async move { Downloads::open(&mail, link).await }).await
+        let connector = self.connector(&link.owner, link.consent.as_deref()).await?;
+        Downloads::open(&mail_files(&connector), link).await
     }
+}
+
+fn mail_files(connector: &Arc<Connector>) -> MailFiles {
+    MailFiles(Arc::downgrade(connector))
 }

@@ -10,49 +10,62 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use oauth_as::{
-    AuthorizationServer, AuthorizationService, CimdPolicy, ClientIdUrl, ClientMetadata,
-    IssuedToken, RegistrationAttempt, RegistrationConfig, RegistrationDecision,
-    RegistrationFailure, RegistrationPolicy, ScopeSet, ServerConfig, ServiceBuilder, SystemClock,
-    ValidatedClientIdDocument,
+    AuthorizationServer, AuthorizationService, ClientMetadata, IssuedToken, RegistrationAttempt,
+    RegistrationConfig, RegistrationDecision, RegistrationFailure, RegistrationPolicy, ScopeSet,
+    ServerConfig, ServiceBuilder, SystemClock,
 };
-use postroom_files::AnyHost;
+use postroom_files::Fetcher;
 use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::Service;
+use super::client_documents::ClientDocuments;
 use super::consent::Consent;
 use super::front::{Caller, Failure, LARGEST_FORM, Site, is_loopback_http, read_body};
 use super::limit::Limit;
 use super::oauth_store::{ACCESS, Store};
 use super::sealing::Slot;
+use crate::settings::Access;
 
 pub(super) struct OAuth {
     pub(super) server: Arc<AuthorizationServer<Store>>,
     endpoints: AuthorizationService<Store, SystemClock>,
-    documents: CimdPolicy,
+    /// `None` where every app must register.
+    pub(super) documents: Option<ClientDocuments>,
 }
 
 impl OAuth {
-    pub(super) fn new(site: &Site, state: &postroom_state::State) -> anyhow::Result<Self> {
-        let mut registration = RegistrationConfig::new();
-        registration.allowed_scopes = ScopeSet::from_tokens(SCOPES)?;
-        registration.management_enabled = false;
-
-        let mut documents = CimdPolicy::new();
-        // Desktop apps publish their document on the web, and listen on this computer.
-        documents.redirect_uris_same_origin = false;
-        documents.allow_query_string = true;
-        // The fetcher judges the address that is really connected to.
-        documents.allow_loopback = true;
-        documents.registration_bounds = registration.clone();
-
+    /// Client metadata documents are taken if there is a fetcher for them.
+    pub(super) fn new(
+        site: &Site,
+        state: &postroom_state::State,
+        documents: Option<Fetcher>,
+    ) -> anyhow::Result<Self> {
+        let registration = registration()?;
+        let documents =
+            documents.map(|fetcher| ClientDocuments::new(registration.clone(), fetcher));
         let mut config = ServerConfig::new(site.origin(), site.at("/device"));
         config.registration = Some(Box::new(registration));
         config.allowed_resources = Some([site.at("/mcp").into()].into());
+        config.refresh_retry_window = REFRESH_RETRY_WINDOW;
         let server = AuthorizationServer::new(config, Store(state.clone()));
         let server = Arc::new(server.with_registration_policy(Box::new(AnyApp)));
         Ok(Self { endpoints: ServiceBuilder::new(server.clone()).build()?, server, documents })
     }
+}
+
+pub(super) fn registration() -> anyhow::Result<RegistrationConfig> {
+    let mut registration = RegistrationConfig::new();
+    registration.allowed_scopes = ScopeSet::from_tokens(SCOPES)?;
+    registration.management_enabled = false;
+    Ok(registration)
+}
+
+/// A level and those below it. ChatGPT warns of each scope that it asked for and did not get.
+pub(super) fn scope_of(access: Access) -> impl Iterator<Item = &'static str> {
+    SCOPES
+        .into_iter()
+        .filter(move |scope| Access::named(scope).is_some_and(|level| level <= access))
 }
 
 /// Registering gives an app nothing: only a person's consent does.
@@ -100,7 +113,7 @@ async fn server_metadata(State(service): State<Arc<Service>>) -> Json<Value> {
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": methods,
         "revocation_endpoint_auth_methods_supported": methods,
-        "client_id_metadata_document_supported": true,
+        "client_id_metadata_document_supported": service.oauth.documents.is_some(),
         "authorization_response_iss_parameter_supported": true,
     }))
 }
@@ -110,8 +123,14 @@ async fn token_or_revocation(
     request: Request,
 ) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
+    let is_revocation = head.uri.path() == "/revoke";
     let request = Request::from_parts(head, Body::from(read_body(body, LARGEST_FORM).await?));
-    Ok(service.oauth.endpoints.handle(request).await.map(|body| body.into_bytes().into()))
+    let response = service.oauth.endpoints.handle(request).await;
+    // A token or code that is refused as used has ended its consent too.
+    if is_revocation || response.status().is_client_error() {
+        service.consent_ended.notify_one();
+    }
+    Ok(response.map(|body| body.into_bytes().into()))
 }
 
 /// RFC 7591.
@@ -155,25 +174,13 @@ impl Service {
             _ => Ok(None),
         }
     }
-
-    /// Registers the app whose id is the address of its client metadata document.
-    pub(super) async fn fetch_app(&self, id: &str) -> anyhow::Result<()> {
-        let policy = &self.oauth.documents;
-        let (id, url) = (ClientIdUrl::parse(id, policy)?, id.parse()?);
-        let fetcher = self.facilities.fetcher.clone().with_time_limit(Duration::from_secs(5));
-        // An open redirect on a trusted site would lend its name to anyone's document.
-        let document = fetcher.without_redirects().get(&url, LARGEST_FORM as u64, &AnyHost).await?;
-        let mut app = fitted(&document).map_err(|(_, why)| anyhow::anyhow!(why))?;
-        // Signed assertions are not offered, so an app that could make them uses PKCE alone.
-        app.retain(|key, value| !key.starts_with("jwks") && value != "private_key_jwt");
-        let app = ValidatedClientIdDocument::validate(&id, &serde_json::to_vec(&app)?, policy)?;
-        Ok(self.oauth.server.register_client(app.to_client()).await?)
-    }
 }
 
 /// An app's description, with what this service offers in place of what it asked for, as RFC 7591
 /// §3.2.1 allows. Apps ask for scopes and grants of other services, which the crate would refuse.
-fn fitted(description: &[u8]) -> Result<Map<String, Value>, (&'static str, &'static str)> {
+pub(super) fn fitted(
+    description: &[u8],
+) -> Result<Map<String, Value>, (&'static str, &'static str)> {
     let mut app: Map<String, Value> = serde_json::from_slice(description).map_err(|_| MALFORMED)?;
     let redirects = app.get("redirect_uris").and_then(Value::as_array).into_iter().flatten();
     if !redirects.map(|uri| uri.as_str().unwrap_or_default()).all(is_safe_redirect) {
@@ -195,8 +202,10 @@ fn is_safe_redirect(uri: &str) -> bool {
     })
 }
 
-/// The levels of access. A token's scope is the one that the person picked.
+/// The levels of access.
 const SCOPES: [&str; 3] = ["read", "draft", "send"];
+/// Hosts refresh one token from several processes at once. In this time each gets the same answer.
+const REFRESH_RETRY_WINDOW: Duration = Duration::from_secs(5 * 60);
 const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
 const MALFORMED: (&str, &str) =
     ("invalid_client_metadata", "the app's description is not the JSON of RFC 7591");

@@ -1,7 +1,7 @@
 //! `oauth-as`'s records, in the state.
 //!
 //! The subject of every code and token is the id of a consent, and one consent has one family of
-//! tokens. So a revocation deletes one row, and a token that is issued during it is born dead.
+//! tokens. So a revocation ends one row, and a token that is issued during it is born dead.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -11,7 +11,7 @@ use oauth_as::{
     DeviceGrantState, IssuedToken, RefreshTokenRecord, RevocationWindow, Storage, StorageError,
     WriteOutcome,
 };
-use postroom_state::State;
+use postroom_state::{Credential, State};
 
 use super::consent::Consent;
 use super::sealing::Slot;
@@ -33,6 +33,19 @@ impl Store {
             .await
             .map_err(failed)
     }
+
+    /// An app's registration lasts as long as its tokens may.
+    async fn renew_client(&self, id: &ClientId) -> Result<()> {
+        let Some(client) = self.get_client(id).await? else { return Ok(()) };
+        self.keep_client(&client, UNUSED_LIMIT).await
+    }
+
+    /// Renews the consent behind `record`, and gives its user's state, unless it has ended.
+    async fn renew_consent(&self, record: &RefreshTokenRecord) -> Result<Option<State>> {
+        let consent = record.subject.as_deref().unwrap_or_default();
+        let owner = self.0.renew_consent(consent, &record.family_id, UNUSED_LIMIT).await;
+        Ok(owner.map_err(failed)?.map(|owner| self.0.of(&owner)))
+    }
 }
 
 impl Storage for Store {
@@ -41,7 +54,7 @@ impl Storage for Store {
     }
 
     async fn put_client(&self, client: Client) -> Result<()> {
-        self.keep_client(&client, UNUSED_LIMIT).await
+        self.keep_client(&client, NEW_CLIENT_KEPT_FOR).await
     }
 
     async fn put_authorization_code(&self, record: AuthorizationCodeRecord) -> Result<()> {
@@ -66,19 +79,17 @@ impl Storage for Store {
         let Some(state) = self.giver(token.subject.as_deref().unwrap_or_default()).await? else {
             return Ok(WriteOutcome::RefusedRevoked);
         };
-        if let Some(client) = self.get_client(&token.client_id).await? {
-            self.keep_client(&client, UNUSED_LIMIT).await?;
-        }
-        let lifetime = token.expires_at.duration_since(SystemTime::now()).unwrap_or_default();
-        Slot::of(ACCESS, &token.access_token)
-            .put(&state, &token, lifetime)
-            .await
-            .map_err(failed)?;
+        self.renew_client(&token.client_id).await?;
+        state.put_credential(&access_credential(&token)?).await.map_err(failed)?;
         Ok(WriteOutcome::Applied)
     }
 
     async fn get_token(&self, token: &str) -> Result<Option<Arc<IssuedToken>>> {
-        Ok(Slot::of(ACCESS, token).get(&self.0).await.map_err(failed)?.map(Arc::new))
+        let token = Slot::of(ACCESS, token).get::<IssuedToken>(&self.0).await.map_err(failed)?;
+        let Some(token) = token else { return Ok(None) };
+        // A repeated refresh gets its earlier answer only while this finds that answer's token.
+        let giver = self.giver(token.subject.as_deref().unwrap_or_default()).await?;
+        Ok(giver.map(|_| Arc::new(token)))
     }
 
     async fn delete_token(&self, token: &str) -> Result<()> {
@@ -86,21 +97,33 @@ impl Storage for Store {
     }
 
     async fn put_refresh_token(&self, record: RefreshTokenRecord) -> Result<WriteOutcome> {
-        let consent = record.subject.as_deref().unwrap_or_default();
-        let Some(owner) =
-            self.0.renew_consent(consent, &record.family_id, UNUSED_LIMIT).await.map_err(failed)?
-        else {
+        let Some(state) = self.renew_consent(&record).await? else {
             return Ok(WriteOutcome::RefusedRevoked);
         };
-        // Only a spent one has an end: that of the time in which its reuse is noticed.
-        let lifetime = record
-            .expires_at
-            .map_or(UNUSED_LIMIT, |end| end.duration_since(SystemTime::now()).unwrap_or_default());
-        Slot::of(REFRESH, &record.refresh_token)
-            .put(&self.0.of(&owner), &record, lifetime)
-            .await
-            .map_err(failed)?;
+        state.put_credential(&refresh_credential(&record)?).await.map_err(failed)?;
         Ok(WriteOutcome::Applied)
+    }
+
+    async fn rotate_refresh_token(
+        &self,
+        expected: &RefreshTokenRecord,
+        spent: &RefreshTokenRecord,
+        access: &IssuedToken,
+        next: Option<&RefreshTokenRecord>,
+    ) -> Result<bool> {
+        let Some(state) = self.renew_consent(expected).await? else { return Ok(false) };
+        let slot = Slot::of(REFRESH, &expected.refresh_token);
+        let is_expected = |stored: RefreshTokenRecord| stored == *expected;
+        let Some(old) = slot.stored_if(&state, is_expected).await.map_err(failed)? else {
+            return Ok(false);
+        };
+        self.renew_client(&access.client_id).await?;
+        let mut successors = vec![access_credential(access)?];
+        successors.extend(next.map(refresh_credential).transpose()?);
+        state
+            .rotate_credential(&old, &refresh_credential(spent)?, &successors)
+            .await
+            .map_err(failed)
     }
 
     async fn get_refresh_token(&self, token: &str) -> Result<Option<Arc<RefreshTokenRecord>>> {
@@ -155,6 +178,21 @@ impl Storage for Store {
     }
 }
 
+fn access_credential(token: &IssuedToken) -> Result<Credential> {
+    let lifetime = time_until(token.expires_at);
+    Slot::of(ACCESS, &token.access_token).credential(token, lifetime).map_err(failed)
+}
+
+fn refresh_credential(record: &RefreshTokenRecord) -> Result<Credential> {
+    // Only a spent one has an end: that of the time in which its reuse is noticed.
+    let lifetime = record.expires_at.map_or(UNUSED_LIMIT, time_until);
+    Slot::of(REFRESH, &record.refresh_token).credential(record, lifetime).map_err(failed)
+}
+
+fn time_until(end: SystemTime) -> Duration {
+    end.duration_since(SystemTime::now()).unwrap_or_default()
+}
+
 fn not_offered<T>() -> Result<T> {
     Err(StorageError::new("this service does not offer that"))
 }
@@ -171,5 +209,7 @@ const REFRESH: &str = "refresh";
 
 /// A code works for a minute, and is kept longer so that a replay is noticed.
 pub(super) const CODE_KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+/// Anyone can register an app, so one that gets no token is soon forgotten.
+const NEW_CLIENT_KEPT_FOR: Duration = Duration::from_secs(60 * 60);
 /// An app that has not asked for a token in this time must sign in again.
 const UNUSED_LIMIT: Duration = Duration::from_secs(90 * 24 * 60 * 60);

@@ -1,4 +1,4 @@
-//! What the service's pages share. They run no script, and `maud` escapes every value.
+//! What the service's pages share. `maud` escapes every value, and they work without scripts.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use postroom_files::{STYLE_SHEET, inline_source};
 
 use super::front::{Failure, LARGEST_FORM, read_body};
-use super::sign_in::Rejection;
+use super::rejection::Rejection;
 
 pub(super) struct Page(StatusCode, String);
 
@@ -43,8 +43,9 @@ impl IntoResponse for Page {
     fn into_response(self) -> Response {
         // There is no `form-action`: Chromium would apply it to the redirect back to the app.
         let styles = [STYLE_SHEET, STYLE].map(inline_source).join(" ");
+        let script = inline_source(ZONE_SCRIPT);
         let policy = format!(
-            "default-src 'none'; style-src {styles}; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+            "default-src 'none'; style-src {styles}; script-src {script}; img-src data:; base-uri 'none'; frame-ancestors 'none'"
         );
         let headers = [
             (header::CONTENT_SECURITY_POLICY, policy.as_str()),
@@ -93,7 +94,18 @@ impl Fields {
     }
 
     pub(super) fn exactly(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
+        self.find(name).unwrap_or_default()
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Sets a field that the person has left empty.
+    pub(super) fn fill_in(&mut self, name: &str, value: Option<String>) {
+        if self.get(name).is_empty() {
+            self.set(name, value.unwrap_or_default());
+        }
     }
 
     pub(super) fn set(&mut self, name: &str, value: String) {
@@ -109,4 +121,6 @@ impl Fields {
     }
 }
 
+/// The one script: it puts the browser's time zone into the field before it.
+pub(super) const ZONE_SCRIPT: &str = "document.currentScript.previousElementSibling.value = Intl.DateTimeFormat().resolvedOptions().timeZone";
 const STYLE: &str = include_str!("page.css");

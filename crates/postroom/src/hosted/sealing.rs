@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use base64_simd::STANDARD as BASE64;
 use postroom_files::{Sha256, random_bytes};
-use postroom_state::{Error, State};
+use postroom_state::{Credential, Error, State};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hkdf::{HKDF_SHA256, Prk, Salt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Encrypts values with AES-256-GCM, under a key of its own for each context.
+#[derive(Clone)]
 pub(super) struct Key(Prk);
 
 impl Key {
@@ -70,7 +71,16 @@ impl Slot {
         record: &(impl Serialize + Sync),
         lifetime: Duration,
     ) -> Result<(), Error> {
-        state.put_credential(&self.digest, &self.key.seal(self.kind, record)?, lifetime).await
+        state.put_credential(&self.credential(record, lifetime)?).await
+    }
+
+    /// `record` as it would be stored here.
+    pub(super) fn credential(
+        &self,
+        record: &impl Serialize,
+        lifetime: Duration,
+    ) -> Result<Credential, Error> {
+        Ok(Credential { digest: self.digest, record: self.key.seal(self.kind, record)?, lifetime })
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, state: &State) -> Result<Option<T>, Error> {
@@ -98,13 +108,18 @@ impl Slot {
         expected: impl Fn(T) -> bool,
         record: &T,
     ) -> Result<bool, Error> {
-        let old = state.credential(&self.digest).await?;
-        match old.filter(|old| self.key.open(self.kind, old).is_some_and(expected)) {
-            Some(old) => {
-                state.swap_credential(&self.digest, &old, &self.key.seal(self.kind, record)?).await
-            }
-            None => Ok(false),
-        }
+        let Some(old) = self.stored_if(state, expected).await? else { return Ok(false) };
+        state.swap_credential(&self.digest, &old, &self.key.seal(self.kind, record)?).await
+    }
+
+    /// The record as it is stored, if it is `expected`.
+    pub(super) async fn stored_if<T: DeserializeOwned>(
+        &self,
+        state: &State,
+        expected: impl Fn(T) -> bool,
+    ) -> Result<Option<String>, Error> {
+        let stored = state.credential(&self.digest).await?;
+        Ok(stored.filter(|stored| self.key.open(self.kind, stored).is_some_and(expected)))
     }
 }
 

@@ -2,37 +2,49 @@
 
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
+use postroom_calendar::Zone;
+use postroom_mail::Address;
 use postroom_mail::net::Secret;
-use postroom_mail::{Address, Error as MailError};
-use postroom_state::State;
 use tokio::time::timeout;
 
 use super::Service;
-use super::consent::{self, Leave};
-use super::front::{Caller, Failure};
+use super::consent::{self, Consent};
+use super::front::Caller;
+use super::holdings::Holdings;
+use super::identity::{Identity, account_id};
 use super::limit::Limit;
-use super::page::Fields;
-use super::users::user_id;
+use super::login::Login;
+use super::page::{Fields, ZONE_SCRIPT};
+use super::rejection::{Rejection, Server};
 use crate::Account;
-use crate::settings::{Access, AccountSettings, Route};
+use crate::settings::{Access, AccountSettings};
 
 /// A person who has proved who they are.
 pub(super) struct SignIn {
-    pub(super) state: State,
-    /// The most that their proof lets them grant.
-    pub(super) most: Leave,
-    /// A guest's login, encrypted, to be kept if they connect an app.
-    pub(super) login: Option<String>,
+    pub(super) person: Person,
+    pub(super) holdings: Holdings,
+    /// The IANA name of their browser's time zone.
+    pub(super) zone: Option<String>,
+}
+
+pub(super) enum Person {
+    /// The holder of one of the operator's bearer tokens.
+    Operator(Consent),
+    /// Someone whose account the operator has set up, and its user's id.
+    Member(Identity, String),
+    /// Someone with a mailbox of their own, and the users that it is known as.
+    Guest(Identity, Box<Login>, Vec<String>),
 }
 
 impl Service {
+    /// Proves what an app with `access` will need, or with none only whose the mailbox is.
     /// Servers that are found for the address are written into `form`, for the person to see.
     pub(super) async fn sign_in(
         &self,
         caller: Caller,
         form: &mut Fields,
+        access: Option<Access>,
     ) -> Result<SignIn, Rejection> {
         let incomplete = |_| {
             Rejection::Incomplete("Enter your whole mail address, such as sam@example.com.".into())
@@ -48,65 +60,81 @@ impl Service {
         for limit in limits.iter().chain([&Limit::on_sign_ins(caller)]) {
             limit.spend(&self.state).await?;
         }
-        let too_slow = |_| Rejection::Servers("The servers took too long to answer.".into());
-        let signed_in =
-            timeout(LONGEST_PROOF, self.prove(&address, form)).await.map_err(too_slow)??;
-        for limit in &limits {
-            limit.refund(&self.state).await?;
+        let proved = timeout(LONGEST_PROOF, self.prove(&address, form, access)).await;
+        let proved = proved.unwrap_or(Err(Rejection::TooSlow));
+        if !proved.as_ref().map_or_else(Rejection::is_failed_guess, |proved| proved.has_guessed) {
+            for limit in &limits {
+                limit.refund(&self.state).await?;
+            }
         }
-        Ok(signed_in)
+
+        let person = proved?.person;
+        let holdings = match &person {
+            Person::Operator(_) => self.holdings_of_tokens(),
+            Person::Member(identity, _) => {
+                self.holdings(identity, identity.guests(&self.state).await?)
+            }
+            Person::Guest(identity, _, guests) => self.holdings(identity, guests.clone()),
+        };
+        if !matches!(person, Person::Operator(_)) {
+            self.test_other_passwords(&holdings.users, form.exactly("password")).await?;
+        }
+        let zone = form.get("zone");
+        Ok(SignIn { person, holdings, zone: Zone::named(zone).is_ok().then(|| zone.to_owned()) })
     }
 
-    async fn prove(&self, address: &Address, form: &mut Fields) -> Result<SignIn, Rejection> {
+    async fn prove(
+        &self,
+        address: &Address,
+        form: &mut Fields,
+        access: Option<Access>,
+    ) -> Result<Proved, Rejection> {
         let password = form.exactly("password").to_owned();
         // Some directories take an empty password for an anonymous login, and a NUL ends one.
         if password.is_empty() || password.contains('\0') || form.get("user").contains('\0') {
             return Err(Rejection::Wrong);
         }
         if consent::is_token(password.trim()) {
-            let token =
-                consent::of_token(&self.state, password.trim()).await?.ok_or(Rejection::Wrong)?;
-            let most = Leave { through: Some(token.id), ..token.detail };
-            return Ok(SignIn { state: self.state.clone(), most, login: None });
+            let token = consent::of_token(&self.state, password.trim()).await?;
+            let person = Person::Operator(token.ok_or(Rejection::Wrong)?);
+            check_can_send(&self.settings.accounts, access)?;
+            return Ok(Proved { person, has_guessed: false });
         }
-
-        let (account, mut login) = match self
-            .settings
-            .accounts
-            .iter()
-            .find(|account| account.address == *address)
-        {
-            // A local folder would take any password.
-            Some(AccountSettings { imap: Route::Maildir(_), .. }) => return Err(Rejection::Wrong),
-            Some(known) => (
-                AccountSettings { secret: Secret::Password(password), smtp: None, ..known.clone() },
-                None,
-            ),
+        match self.settings.accounts.iter().find(|account| account.address == *address) {
+            Some(account) => self.prove_member(account, password, access).await,
             None if self.guests.admit(address) => {
-                let (account, login) = self.guest(address, password, form).await?;
-                (account, Some(login))
+                self.prove_guest(address, password, form, access).await
             }
-            None => return Err(Rejection::Wrong),
-        };
-        let (id, account) = (user_id(&account), Account::new(account, &self.facilities.tls));
-        account.store.folders().await?;
-        if let Ok(outbox) = account.outbox() {
-            outbox.size_limit().await?;
+            None => Err(Rejection::Wrong),
         }
-        if let Some(login) = &mut login {
-            login.test_dav(&account, form).await?;
-        }
-        let sealed = login.zip(self.key.as_ref()).map(|(login, key)| key.seal(&id, &login));
-        let most = Leave::new("", Access::Send);
-        Ok(SignIn {
-            state: self.state.of(&id),
-            most,
-            login: sealed.transpose().map_err(|_| Rejection::Failed)?,
-        })
     }
 
-    /// The fields that [`Self::sign_in`] reads, with all that was typed but the password.
-    pub(super) fn sign_in_fields(&self, form: &Fields, rejection: Option<&Rejection>) -> Markup {
+    async fn prove_member(
+        &self,
+        account: &AccountSettings,
+        password: String,
+        access: Option<Access>,
+    ) -> Result<Proved, Rejection> {
+        // A local folder would take any password.
+        let identity = Identity::of_account(account).ok_or(Rejection::Wrong)?;
+        let typed = AccountSettings { secret: Secret::Password(password), ..account.clone() };
+        let folders = Account::new(typed, &self.facilities.tls).store.folders().await;
+        folders.map_err(|error| Rejection::of_mail(Server::Incoming, &error))?;
+        check_can_send(std::slice::from_ref(account), access)?;
+
+        let id = account_id(account);
+        self.state.of(&id).readmit().await?;
+        self.notice_new_password(account).await?;
+        Ok(Proved { person: Person::Member(identity, id), has_guessed: false })
+    }
+
+    /// The fields that [`Self::sign_in`] reads for `access`, with all that was typed but the password.
+    pub(super) fn sign_in_fields(
+        &self,
+        form: &Fields,
+        rejection: Option<&Rejection>,
+        access: Option<Access>,
+    ) -> Markup {
         let field = |name, title, hint| {
             html! {
                 label { (title) input name=(name) value=(form.get(name)) placeholder=(hint) autocapitalize="none" spellcheck="false"; }
@@ -120,80 +148,47 @@ impl Service {
                 input type="password" name="password" autocomplete="current-password" required;
                 small.muted {
                     "Most providers need an app password."
-                    @if self.guests.are_welcome() { " This service keeps it, encrypted, and its operator can use it." }
+                    @if access.is_some() && self.guests.are_welcome() {
+                        " This service keeps it, encrypted, while the app is connected, and its operator can use it."
+                    }
+                    @if access.is_some() && !self.settings.accounts.is_empty() {
+                        " If you enter a token instead, the app gets no more than that token may do."
+                    }
                 }
             }
             @if self.guests.are_welcome() {
-                details open[matches!(rejection, Some(Rejection::Servers(_))) || !form.get("imap").is_empty()] {
-                    summary { "Your name and mail servers" }
-                    (field("name", "Your name, as recipients see it", "Optional"))
-                    (field("imap", "IMAP server", "Found from your address"))
-                    (field("smtp", "SMTP server", "Found with the IMAP server"))
-                    (field("caldav", "CalDAV server, for your calendar", "Optional"))
-                    (field("carddav", "CardDAV server, for your contacts", "Optional"))
+                details open[rejection.is_some_and(Rejection::is_about_servers) || !form.get("imap").is_empty()] {
+                    summary { @if access.is_some() { "Your name and mail servers" } @else { "Your mail server" } }
+                    @if access.is_some() { (field("name", "Your name, as recipients see it", "Optional")) }
+                    (field("imap", "Incoming server (IMAP)", "Found from your address"))
+                    @if access.is_some() {
+                        (field("smtp", "Outgoing server (SMTP)", "Found with the incoming server"))
+                        (field("caldav", "Calendar server (CalDAV)", "Optional"))
+                        (field("carddav", "Contacts server (CardDAV)", "Optional"))
+                    }
                     (field("user", "Login name", "Your address"))
                 }
             }
+            input type="hidden" name="zone";
+            script { (PreEscaped(ZONE_SCRIPT)) }
         }
     }
 }
 
-/// Why a sign-in did not succeed, in words for the person.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Rejection {
-    #[error("{0}")]
-    Incomplete(String),
-    #[error("{0}")]
-    Servers(String),
-    #[error("The address or password is wrong, or this mailbox may not use this service.")]
-    Wrong,
-    #[error("There have been too many attempts. Try again in 15 minutes.")]
-    TooMany,
-    #[error("The service cannot reach its records. Try again in a minute.")]
-    Failed,
+pub(super) struct Proved {
+    pub(super) person: Person,
+    /// It succeeded, and counts as a failed guess all the same.
+    pub(super) has_guessed: bool,
 }
 
-impl Rejection {
-    pub(super) fn status(&self) -> StatusCode {
-        match self {
-            Self::Incomplete(_) | Self::Servers(_) => StatusCode::BAD_REQUEST,
-            Self::Wrong => StatusCode::FORBIDDEN,
-            Self::TooMany => StatusCode::TOO_MANY_REQUESTS,
-            Self::Failed => StatusCode::SERVICE_UNAVAILABLE,
-        }
+/// Otherwise an app would be granted sending, and get no tool for it.
+fn check_can_send(accounts: &[AccountSettings], access: Option<Access>) -> Result<(), Rejection> {
+    if access == Some(Access::Send) && accounts.iter().all(|account| account.smtp.is_none()) {
+        return Err(Rejection::Incomplete(
+            "This mailbox is set up here without an outgoing server, so no app can send from it. Pick “Read and draft”.".into(),
+        ));
     }
-}
-
-impl From<MailError> for Rejection {
-    fn from(error: MailError) -> Self {
-        match error {
-            MailError::Login { .. } => Self::Wrong,
-            MailError::Unreachable { .. } | MailError::Certificate { .. } => {
-                Self::Servers(format!("Not signed in: {error}."))
-            }
-            // What an unknown server said is not passed on.
-            _ => Self::Servers(
-                "The server did not answer as a mail server does. Check its name and port.".into(),
-            ),
-        }
-    }
-}
-
-impl From<postroom_state::Error> for Rejection {
-    fn from(error: postroom_state::Error) -> Self {
-        tracing::error!(%error, "the database failed");
-        Self::Failed
-    }
-}
-
-impl From<Failure> for Rejection {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::State(error) => error.into(),
-            Failure::TooMany => Self::TooMany,
-            other => Self::Incomplete(format!("Not done: {other}.")),
-        }
-    }
+    Ok(())
 }
 
 /// A server that a guest names could otherwise answer slowly for ever.

@@ -1,18 +1,19 @@
-//! From a user's id to their mailboxes, whose connections all of their apps share.
+//! From a consent to its connector. Apps of one user whose logins are equal share their connections.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use postroom_files::Sha256;
 use postroom_read::Share;
 use postroom_state::Error;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Service;
-use super::consent::Leave;
+use super::authenticate::Authenticated;
+use super::consent::Consent;
 use super::front::Failure;
-use super::guest::Login;
+use super::identity::account_id;
+use super::login::Login;
 use crate::connector::{Facilities, Hosting};
 use crate::settings::AccountSettings;
 use crate::{Account, Connector};
@@ -28,6 +29,14 @@ impl Users {
             .retain(|_, (user, used)| used.elapsed() < limit || Arc::strong_count(user) > 1);
     }
 
+    pub(super) fn get_or_add(&self, id: &str) -> Arc<User> {
+        let mut users = lock(&self.0);
+        let new = || (Arc::new(User::new(AT_ONCE, WAITING)), Instant::now());
+        let (user, used) = users.entry(id.to_owned()).or_insert_with(new);
+        *used = Instant::now();
+        user.clone()
+    }
+
     pub(super) fn forget(&self, id: &str) {
         lock(&self.0).remove(id);
     }
@@ -38,17 +47,38 @@ impl Users {
 }
 
 pub(super) struct User {
-    id: String,
-    /// A guest's stored login, by which a replica notices that it has changed.
-    sealed: Option<String>,
-    accounts: Vec<Arc<Account>>,
-    /// One for each consent, by its id.
-    connectors: Mutex<BTreeMap<String, Arc<Connector>>>,
+    /// One for each consent that has been used lately, by its id.
+    apps: Mutex<BTreeMap<String, App>>,
+    readers: Share,
     calls: Places,
     transfers: Places,
 }
 
+struct App {
+    connector: Arc<Connector>,
+    /// A guest's.
+    login: Option<Login>,
+    /// When its accounts were made.
+    opened: Instant,
+}
+
 impl User {
+    fn new(running: usize, waiting: usize) -> Self {
+        Self {
+            apps: Mutex::default(),
+            readers: Share::default(),
+            calls: Places::new(running, waiting),
+            transfers: Places::new(running, waiting),
+        }
+    }
+
+    /// A server asks for no password on an open connection, so none is used for long.
+    fn apps(&self) -> MutexGuard<'_, BTreeMap<String, App>> {
+        let mut apps = lock(&self.apps);
+        apps.retain(|_, app| app.opened.elapsed() < LOGIN_LIFETIME);
+        apps
+    }
+
     /// Waits until one more call of theirs may run.
     pub(super) async fn call_turn(self: &Arc<Self>) -> Result<Turn, Failure> {
         Ok(Turn { _place: self.calls.take().await?, _user: self.clone() })
@@ -94,79 +124,92 @@ impl Turn {
 }
 
 impl Service {
-    /// The user `id`, unless they have been erased or are no longer admitted.
-    ///
-    /// The empty id is the operator, who has all of the accounts that are set up.
-    pub(super) async fn user(&self, id: &str) -> Result<Option<Arc<User>>, Error> {
-        let mut settings: Vec<_> = self
-            .settings
-            .accounts
-            .iter()
-            .filter(|account| id.is_empty() || user_id(account) == id)
-            .cloned()
-            .collect();
-        let sealed = if settings.is_empty() { self.state.of(id).login().await? } else { None };
-
-        let mut users = lock(&self.users.0);
-        if let Some((user, used)) = users.get_mut(id).filter(|(user, _)| user.sealed == sealed) {
-            *used = Instant::now();
-            return Ok(Some(user.clone()));
+    /// What the live `consent` acts through, unless its user is no longer admitted.
+    pub(super) async fn admit(&self, consent: &Consent) -> Result<Option<Authenticated>, Error> {
+        let user = self.users.get_or_add(&consent.owner);
+        let known = user.apps().get(&consent.id).map(|app| app.connector.clone());
+        if let Some(connector) = known {
+            return Ok(Some(Authenticated { user, connector }));
         }
-        let login = sealed.as_ref().and_then(|sealed| self.key.as_ref()?.open::<Login>(id, sealed));
-        let guest = login.and_then(|login| login.account(&self.settings.policy.fetch_allow));
-        settings.extend(guest.filter(|guest| self.guests.admit(&guest.address)));
-        if settings.is_empty() {
-            users.remove(id);
+        let is_first = user.apps().is_empty();
+        if is_first
+            && !consent.owner.is_empty()
+            && let Some(account) = self.accounts_of(&consent.owner).first()
+            && self.notice_new_password(account).await?
+        {
             return Ok(None);
         }
-        let readers = Share::default();
-        let account = |settings| {
-            let mut account = Account::new(settings, &self.facilities.tls);
-            account.readers = Some(readers.clone());
-            Arc::new(account)
-        };
-        let user = Arc::new(User {
-            id: id.to_owned(),
-            sealed,
-            accounts: settings.into_iter().map(account).collect(),
-            connectors: Mutex::default(),
-            calls: Places::new(AT_ONCE, WAITING),
-            transfers: Places::new(AT_ONCE, WAITING),
-        });
-        users.insert(id.to_owned(), (user.clone(), Instant::now()));
-        Ok(Some(user))
+        let mut apps = user.apps();
+        let Some(app) = self.open_app(consent, &user, &apps) else { return Ok(None) };
+        let connector = apps.entry(consent.id.clone()).or_insert(app).connector.clone();
+        drop(apps);
+        Ok(Some(Authenticated { user, connector }))
     }
 
-    /// The connector through which the consent `id` acts for `user`.
-    pub(super) fn connector(&self, user: &User, id: &str, leave: &Leave) -> Option<Arc<Connector>> {
-        let mut connectors = lock(&user.connectors);
-        if let Some(connector) = connectors.get(id) {
-            return Some(connector.clone());
-        }
-        let mut policy = leave.within(&self.settings.policy)?;
+    /// A connector for a `consent` that has ended, which nothing keeps.
+    pub(super) fn last_connector(&self, consent: &Consent) -> Option<Arc<Connector>> {
+        let user = self.users.get_or_add(&consent.owner);
+        let mut apps = user.apps();
+        let app = apps.remove(&consent.id).or_else(|| self.open_app(consent, &user, &apps))?;
+        Some(app.connector)
+    }
+
+    fn open_app(
+        &self,
+        consent: &Consent,
+        user: &User,
+        others: &BTreeMap<String, App>,
+    ) -> Option<App> {
+        let login = match consent.login {
+            Some(_) => Some(Login::of(consent, &self.key)?),
+            None => None,
+        };
+        let (accounts, opened) = match others.values().find(|other| other.login == login) {
+            Some(other) => (other.connector.accounts.clone(), other.opened),
+            None => (self.open_accounts(&consent.owner, login.as_ref(), user)?, Instant::now()),
+        };
+        let mut policy = consent.detail.within(&self.settings.policy)?;
         // The operator cannot waive another person's approval.
-        policy.unattended &= user.sealed.is_none();
+        policy.unattended &= login.is_none();
         let hosting = Some(Hosting {
             url: self.site.0.clone(),
-            app: leave.app.clone(),
-            consent: id.to_owned(),
-            zone: None,
+            app: consent.detail.app.clone(),
+            consent: consent.id.clone(),
+            zone: consent.detail.zone.clone(),
+            is_guest: login.is_some(),
             file_hosts: self.file_hosts.clone(),
             fetcher: self.facilities.fetcher.clone(),
         });
-        let state = self.state.of(&user.id);
+        let state = self.state.of(&consent.owner);
         let facilities = Facilities { state, hosting, ..self.facilities.clone() };
-        let connector = Connector::assemble(user.accounts.clone(), policy, facilities);
-        connectors.insert(id.to_owned(), connector.clone());
-        Some(connector)
+        Some(App { connector: Connector::assemble(accounts, policy, facilities), login, opened })
     }
-}
 
-/// Anyone can type an address, so a user is an address together with the login that was proved.
-pub(super) fn user_id(account: &AccountSettings) -> String {
-    let user = account.user.as_deref().unwrap_or_default();
-    let identity = serde_json::json!([account.address.key(), account.imap.url("imap"), user]);
-    Sha256::of(identity.to_string()).to_string().chars().take(32).collect()
+    fn open_accounts(
+        &self,
+        owner: &str,
+        login: Option<&Login>,
+        user: &User,
+    ) -> Option<Vec<Arc<Account>>> {
+        let mut settings = self.accounts_of(owner);
+        // The operator may since have set up a mailbox that was a guest's, under the same id.
+        if settings.is_empty() {
+            let guest = login.and_then(|login| login.settings(self.keeper(login, Some(owner))));
+            settings.push(guest.filter(|guest| self.guests.admit(&guest.address))?);
+        }
+        let account = |settings| {
+            let mut account = Account::new(settings, &self.facilities.tls);
+            account.readers = Some(user.readers.clone());
+            Arc::new(account)
+        };
+        Some(settings.into_iter().map(account).collect())
+    }
+
+    /// Those of the operator's accounts that the user `id` has. The empty id has them all.
+    fn accounts_of(&self, id: &str) -> Vec<AccountSettings> {
+        let accounts = self.settings.accounts.iter();
+        accounts.filter(|account| id.is_empty() || account_id(account) == id).cloned().collect()
+    }
 }
 
 /// No critical section here can leave its map half changed.
@@ -175,6 +218,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub(super) const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
+const LOGIN_LIFETIME: Duration = Duration::from_secs(60 * 60);
 const AT_ONCE: usize = 6;
 const WAITING: usize = 64;
 
@@ -183,14 +227,7 @@ mod tests {
     use super::*;
 
     fn user(places: usize, queue: usize) -> Arc<User> {
-        Arc::new(User {
-            id: String::new(),
-            sealed: None,
-            accounts: Vec::new(),
-            connectors: Mutex::default(),
-            calls: Places::new(places, queue),
-            transfers: Places::new(places, queue),
-        })
+        Arc::new(User::new(places, queue))
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! `move_emails`, `mark_emails` and `delete_emails`.
 
-use postroom_mail::{Change, Locator};
+use std::collections::BTreeMap;
+
+use postroom_mail::{Change, Error as MailError, Folder, Locator, Role};
 use postroom_read::tokens;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,7 +25,14 @@ impl Tool for MoveEmails {
     const EFFECT: Effect = Effect::Changes;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        relocate(call, &self.ids, &self.folder).await
+        let batch = Batch::of(&call.connector, &self.ids, MOST_IDS).await?;
+        let is_recorded =
+            call.connector.hosting.is_some() && discards(&batch, &self.folder).await?;
+        let moving = relocate(call, batch, &self.folder);
+        if is_recorded {
+            return call.connector.on_record(Self::NAME, moving, |reply| reply.text.clone()).await;
+        }
+        moving.await
     }
 }
 
@@ -38,7 +47,7 @@ impl Tool for DeleteEmails {
     const EFFECT: Effect = Effect::Removes;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        relocate(call, &self.ids, "trash").await
+        relocate(call, Batch::of(&call.connector, &self.ids, MOST_IDS).await?, "trash").await
     }
 }
 
@@ -83,8 +92,32 @@ impl Tool for MarkEmails {
     }
 }
 
-async fn relocate(call: &Call, ids: &[String], folder: &str) -> Result<Reply, Refusal> {
-    let mut batch = Batch::of(&call.connector, ids, MOST_IDS).await?;
+/// Whether the folder `typed` is Trash or Junk, which providers empty, or lies inside one.
+async fn discards(batch: &Batch, typed: &str) -> Result<bool, Refusal> {
+    let is_emptied = |role| matches!(role, Some(Role::Trash | Role::Junk));
+    if is_emptied(Role::named(typed.trim())) {
+        return Ok(true);
+    }
+    let stores: BTreeMap<_, _> =
+        batch.named.iter().map(|named| (&named.account.key, &named.account.store)).collect();
+    for store in stores.into_values() {
+        let name = match store.folder(typed).await {
+            // The move itself reports that.
+            Err(MailError::NoFolder(_) | MailError::NoFolderFor(_)) => continue,
+            name => name?,
+        };
+        let holds_it = |folder: &Folder| {
+            let below = name.strip_prefix(&folder.name);
+            below.is_some_and(|below| below.is_empty() || below.chars().next() == folder.separator)
+        };
+        if store.folders().await?.iter().any(|folder| is_emptied(folder.role) && holds_it(folder)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+async fn relocate(call: &Call, mut batch: Batch, folder: &str) -> Result<Reply, Refusal> {
     let moved = batch
         .run(|account, at| async move {
             let folder = account.store.destination(folder).await?;
