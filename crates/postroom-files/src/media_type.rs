@@ -86,7 +86,8 @@ impl MediaType {
         !is_bitmap || by_content.is_some_and(|found| found.family() == "image")
     }
 
-    /// Whether this is a common format that can never be written as text. A PDF can.
+    /// Whether every file of this type has a start by which its content is recognised. A PDF may
+    /// have other bytes before it.
     pub(crate) fn is_binary(&self) -> bool {
         (self.has_signature() && !self.matches("application/pdf"))
             || self.matches("application/zip")

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::formats::{has_binary_extension, is_binary_type};
 use crate::{
     ContentError, FetchError, Handle, HandleError, HandleKind, InvalidSha256, MediaType, PathError,
-    Proof, Resolved, Sha256, Spool, SpoolError, VerifiedFile, decode_content,
+    Proof, Resolved, Sha256, Spool, SpoolError, VerifiedFile, decode_content, harmless_name,
 };
 
 /// A file, from exactly one source
@@ -63,9 +64,7 @@ impl Attachment {
             Ok([Source::Text(_) | Source::Content(_)]) if self.filename().is_none() => {
                 Err(SourceError::NoFilename)
             }
-            Ok([Source::Text(_)]) if self.expected_type().is_some_and(|t| t.is_binary()) => {
-                Err(SourceError::NotText)
-            }
+            Ok([Source::Text(_)]) if self.names_binary_format() => Err(SourceError::NotText),
             Ok([source]) => Ok(source),
             Err(sources) => Err(SourceError::SourceCount(sources.len())),
         }
@@ -102,10 +101,13 @@ impl Attachment {
             return Err(SourceError::Size { stated, found: file.size() });
         }
         if let Some(name) = self.filename() {
-            file = file.with_name(name);
+            file = file.with_name(&without_slashes(name));
         }
         if let Some(media_type) = self.media_type()? {
             file = file.with_media_type(media_type);
+        } else if given(&self.text).is_some() && is_binary_type(file.media_type()) {
+            // `main.ts` is no film.
+            file = file.with_media_type("text/plain".to_owned().into());
         }
         if matches!(self.source()?, Source::Text(text) if !text.is_ascii()) {
             let labelled = file.media_type().in_utf8();
@@ -121,6 +123,18 @@ impl Attachment {
     pub(super) fn expected_type(&self) -> Option<MediaType> {
         let stated = self.media_type().ok().flatten().filter(|stated| !stated.is_unknown());
         stated.or_else(|| MediaType::from_name(self.filename()?))
+    }
+
+    /// The recipient's program goes by the name or by the type, so neither excuses the other.
+    fn names_binary_format(&self) -> bool {
+        let name = harmless_name(self.filename().unwrap_or_default());
+        let stated = self.media_type().ok().flatten();
+        // Windows gives Excel's type to CSV.
+        let is_csv = name.to_lowercase().ends_with(".csv");
+        has_binary_extension(&name)
+            || stated.is_some_and(|stated| {
+                is_binary_type(&stated) && !(is_csv && stated.matches("application/vnd.ms-excel"))
+            })
     }
 
     fn media_type(&self) -> Result<Option<MediaType>, SourceError> {
@@ -161,7 +175,9 @@ pub enum SourceError {
     #[error("text and content need a filename")]
     NoFilename,
     /// `text` came with the name or type of a binary format.
-    #[error("text is for text files, and this name or type is that of a binary format")]
+    #[error(
+        "text is for text files, and this name or type is that of a binary format, which would not open. Name it .txt, .md, .csv or .html, or make the real file and attach that"
+    )]
     NotText,
     /// `contentType` is malformed.
     #[error("contentType must be the media type of one file, such as application/pdf")]
@@ -209,6 +225,14 @@ pub enum SourceError {
     /// The temporary folder failed.
     #[error(transparent)]
     Spool(#[from] SpoolError),
+}
+
+/// `Invoice 03/2026.pdf` is one name, and would lose its start if it were taken for a path.
+fn without_slashes(name: &str) -> String {
+    let is_rooted = name.starts_with(['/', '.', '~']) || name.contains(":/");
+    let first = name.split('/').next().unwrap_or_default();
+    let is_prose = first.contains(' ') || first.ends_with(|c: char| c.is_ascii_digit());
+    if is_prose && !is_rooted { name.replace('/', "-") } else { name.to_owned() }
 }
 
 /// Some hosts make a model fill in every field, so it leaves the unused ones empty.

@@ -76,6 +76,9 @@ impl AllowedFolders {
 
     /// Where `path` really is, or would be. Whether a file outside exists is never told.
     fn locate(&self, path: &Path) -> Result<PathBuf, PathError> {
+        if self.is_empty() {
+            return Err(PathError::NoFolders);
+        }
         let roots: Vec<_> = self.0.iter().filter_map(|root| root.canonicalize().ok()).collect();
         if leaves_the_disks(path) && !self.0.iter().chain(&roots).any(|root| path.starts_with(root))
         {
@@ -104,8 +107,13 @@ impl AllowedFolders {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PathError {
+    /// No folder is allowed at all.
+    #[error(
+        "no local folder is allowed. If this server runs on the person's own computer, they can name one in `allow_dirs` (or POSTROOM_ALLOW_DIRS), and path then works"
+    )]
+    NoFolders,
     /// It is in no allowed folder.
-    #[error("this path is outside the folders that may be used on the server's computer")]
+    #[error("this path is outside the folders that `allow_dirs` opens on the server's computer")]
     Outside,
     /// It, or a folder on the way, is hidden.
     #[error("hidden files and folders are never used")]

@@ -2,6 +2,7 @@
 
 mod attachment;
 mod folders;
+mod formats;
 
 use async_trait::async_trait;
 pub use attachment::{Attachment, Source, SourceError};

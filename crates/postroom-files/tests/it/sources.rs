@@ -60,7 +60,7 @@ async fn a_bad_item_is_named_with_its_cause() {
         (json!({ "fileRef": file, "contentType": "a\r\nb" }), "contentType"),
         (json!({ "uploadId": upload, "filename": "a" }), "has 2 files"),
         (json!({ "url": "file:///a" }), "only https"),
-        (json!({ "path": "a.txt" }), "outside"),
+        (json!({ "path": "a.txt" }), "`allow_dirs`"),
         (json!({ "text": "a" }), "need a filename"),
         (json!({ "text": "iVBOR", "filename": "a.png" }), "binary format"),
         (json!({ "content": "aGVsbG8", "filename": "a" }), "not valid base64"),
@@ -71,6 +71,39 @@ async fn a_bad_item_is_named_with_its_cause() {
         assert!(error.starts_with("attachments[1]: ") && error.contains(cause), "{error}");
     }
     assert!(resolve(json!([{ "file": "a" }])).await.unwrap_err().contains("unknown field"));
+}
+
+#[tokio::test]
+async fn text_never_passes_for_a_binary_format() {
+    let text = |name, stated| {
+        resolve(json!([{ "text": "# Letter", "filename": name, "contentType": stated }]))
+    };
+    let names =
+        "a.pdf A.PDF. a.doc a.xls a.odt a.pages a.heic a.tiff a.tar.gz a.7z a.mp3 a.mov a.exe";
+    let types = ["application/pdf", "image/bmp", "audio/mpeg", "video/mp4", "application/gzip"];
+    let by_name = names.split(' ').flat_map(|name| [(name, ""), (name, "text/plain")]);
+    for (name, stated) in by_name.chain(types.map(|stated| ("a.txt", stated))) {
+        let error = text(name, stated).await.unwrap_err();
+        assert!(error.contains("binary format") && error.contains(".txt"), "{name} {stated}");
+    }
+    for name in "a.svg a.rtf a.ics a.json a.eml a.m3u a.dot a.key go.mod Makefile".split(' ') {
+        assert!(text(name, "").await.is_ok(), "{name}");
+    }
+    assert!(text("a.csv", "application/vnd.ms-excel").await.is_ok());
+    assert!(text("a.svg", "image/svg+xml").await.is_ok());
+    assert_eq!(text("main.ts", "").await.unwrap()[0].file.media_type().as_str(), "text/plain");
+}
+
+#[tokio::test]
+async fn a_slash_in_a_name_loses_no_word_of_it() {
+    for (typed, name) in [
+        ("Invoice 03/2026.txt", "Invoice 03-2026.txt"),
+        ("Q1/Q2.txt", "Q1-Q2.txt"),
+        ("/home/a b/2026/c.txt", "c.txt"),
+    ] {
+        let resolved = resolve(json!([{ "text": "a", "filename": typed }])).await.unwrap();
+        assert_eq!(resolved[0].file.name(), name);
+    }
 }
 
 #[cfg(unix)]
