@@ -21,6 +21,13 @@ impl Outgoing {
             ));
         }
         let block = read_header_block(BufReader::new(draft.reader()))?;
+        // What was not read as header would go as body, with any Bcc in it.
+        if !block.ends_with(b"\r\n\r\n") && block != b"\r\n" && (block.len() as u64) < draft.size()
+        {
+            return Err(Error::Unsupported(
+                "send that draft, whose header is too long: use a mail program",
+            ));
+        }
         let message_id = new_message_id(from);
         let (mut head, mut bcc_header) = (HeaderBlock::default(), Vec::new());
         head.date().ids("Message-ID", [&message_id]);
@@ -74,3 +81,31 @@ const KEPT: &[&str] = &[
     "to",
     "x-priority",
 ];
+
+#[cfg(test)]
+mod tests {
+    use postroom_files::Spool;
+
+    use super::*;
+    use crate::compose::Edition;
+
+    async fn delivered(draft: &str) -> Result<String> {
+        let draft = Spool::from_bytes(draft.as_bytes(), "a.eml", None).await.unwrap();
+        let message = Outgoing::from_draft(&draft, &"me@example.test".parse().unwrap())?;
+        Ok(String::from_utf8(
+            message.chunks(Edition::Delivered).flat_map(|chunk| chunk.unwrap()).collect(),
+        )
+        .unwrap())
+    }
+
+    #[tokio::test]
+    async fn nothing_private_in_a_draft_is_delivered() {
+        let private = ["Bcc", "Resent-Bcc", "X-Original-Bcc", "Fcc", "X-Mozilla-Draft-Info"];
+        let fields = private.map(|name| format!("{name}: secret,\r\n secret\r\n")).concat();
+        let sent = delivered(&format!("{fields}To: a@example.test\r\n\r\nHi\r\n")).await.unwrap();
+        assert!(sent.contains("To: a@example.test") && !sent.contains("secret"), "{sent}");
+
+        let padding = "X-Note: a\r\n".repeat(100_000);
+        assert!(delivered(&format!("{padding}{fields}\r\nHi\r\n")).await.is_err());
+    }
+}

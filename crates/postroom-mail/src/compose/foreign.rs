@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use percent_encoding::percent_decode_str;
 
-use super::markup::{cleaner, has_scheme};
+use super::markup::{as_fragment, cleaner, has_scheme};
 use super::style::{self, Remote};
 use super::{MarkupError, bulk};
 
@@ -28,7 +28,9 @@ pub(super) fn enclose(
 ) -> Result<Enclosed, MarkupError> {
     let sheets = sheets(html).into_iter().map(|sheet| style::scope(sheet, SCOPE, remote));
     let sheet: String = sheets.collect();
-    let html = as_fragment(html);
+    // Word writes comments, and some programs pictures, that are longer than any tag may be.
+    let (html, payloads) = Payloads::lift(html);
+    let html = as_fragment(&without_comments(&html));
     bulk::check(&html, MOST_ELEMENTS)?;
 
     let wanted = Arc::new(Mutex::new(BTreeSet::new()));
@@ -54,6 +56,7 @@ pub(super) fn enclose(
         .clean(&html)
         .to_string();
 
+    let cleaned = payloads.restore(&cleaned);
     let sheet = if sheet.is_empty() { sheet } else { format!("<style>{sheet}</style>") };
     // The outer element, which the sheet cannot select, clips whatever still spills over.
     let html = format!(
@@ -61,6 +64,51 @@ pub(super) fn enclose(
     );
     let wanted = std::mem::take(&mut *wanted.lock().unwrap_or_else(PoisonError::into_inner));
     Ok(Enclosed { html, wanted })
+}
+
+/// The base64 of `data:` addresses, which waits here while a numbered mark stands in its place.
+struct Payloads<'a>(Vec<&'a str>);
+
+impl<'a> Payloads<'a> {
+    const START: &'static str = ";base64,";
+    /// A noncharacter, which no text holds.
+    const MARK: char = '\u{fdd0}';
+
+    fn lift(html: &'a str) -> (String, Self) {
+        let mut pieces = html.split(Self::START);
+        let (mut marked, mut payloads) = (pieces.next().unwrap_or_default().to_owned(), Vec::new());
+        for piece in pieces {
+            let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && !"+/\n".contains(c));
+            let (payload, rest) = piece.split_at(end.unwrap_or(piece.len()));
+            marked += &format!("{}{1}{2}{1}{rest}", Self::START, Self::MARK, payloads.len());
+            payloads.push(payload);
+        }
+        (marked, Self(payloads))
+    }
+
+    /// Each comes back once at most, so that a forged mark cannot multiply it.
+    fn restore(mut self, html: &str) -> String {
+        let pieces = html.split(Self::MARK).enumerate().map(|(index, piece)| {
+            let number = piece.parse::<usize>().ok();
+            match number.and_then(|number| self.0.get_mut(number)) {
+                Some(payload) if index % 2 == 1 => std::mem::take(payload),
+                _ => piece,
+            }
+        });
+        pieces.collect()
+    }
+}
+
+fn without_comments(mut html: &str) -> String {
+    let mut kept = String::new();
+    // `<!-->` is a whole comment, so its end is sought from its start.
+    while let Some((before, comment)) = html.find("<!--").map(|start| html.split_at(start))
+        && let Some((_, after)) = comment.split_once("-->")
+    {
+        kept += before;
+        html = after;
+    }
+    kept + html
 }
 
 /// A Content-ID as it stands in a `cid:` address (RFC 2392 §2).
@@ -93,27 +141,6 @@ fn sheets(html: &str) -> Vec<&str> {
         };
     }
     sheets
-}
-
-/// Renames the elements that a fragment would lose: `<body>` with its colours, without which its
-/// text may be unreadable, and `<noscript>`, whose content mail programs show.
-fn as_fragment(html: &str) -> String {
-    let mut pieces = html.split('<');
-    let mut fragment = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let end = piece.find(|c: char| c.is_ascii_whitespace() || c == '>');
-        let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
-        let name = match name.to_ascii_lowercase().as_str() {
-            // A `<div>` takes no `bgcolor`.
-            "body" if rest.to_ascii_lowercase().contains("bgcolor") => "table width=100%><tr><td",
-            "body" => "div",
-            "noscript" => "span",
-            "/noscript" => "/span",
-            _ => name,
-        };
-        fragment.extend(["<", name, rest]);
-    }
-    fragment
 }
 
 /// The class of the element that stands for the body.

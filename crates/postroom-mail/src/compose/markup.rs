@@ -1,13 +1,15 @@
 //! A body in both forms, from the Markdown or HTML that a model wrote.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use percent_encoding::percent_decode_str;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::Event;
 
 use super::bulk::{self, MOST_ELEMENTS};
+use super::style::{self, Remote};
+use super::{markdown, tags};
 
 /// A body as plain text and as HTML. Without HTML it is sent as plain text alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,7 +28,10 @@ impl Text {
         html: Option<&str>,
         inline: &[String],
     ) -> Result<Self, MarkupError> {
-        let html = html.map_or_else(|| render(markdown), str::to_owned);
+        let html = match html.or_else(|| is_page(markdown).then_some(markdown)) {
+            Some(html) => as_fragment(&tags::escape_strays(html)?),
+            None => markdown::render(markdown),
+        };
         bulk::check(&html, MOST_ELEMENTS)?;
         let (html, sources) = clean(&html);
         for source in &sources {
@@ -48,28 +53,34 @@ impl Text {
 
     /// Whether its HTML shows the part with the Content-ID `id`.
     pub fn shows(&self, id: &str) -> bool {
-        // A `cid:` address may be percent-encoded (RFC 2392 §2).
-        let addresses = self
-            .html
-            .split("cid:")
-            .skip(1)
-            .filter_map(|rest| rest.split(['"', '\'', ')', '>', ' ']).next());
-        addresses
-            .into_iter()
-            .any(|address| address == id || percent_decode_str(address).decode_utf8_lossy() == id)
+        // A `cid:` address may be percent-encoded (RFC 2392 §2). One among the words shows nothing.
+        self.html.match_indices("cid:").any(|(at, scheme)| {
+            let (before, rest) = self.html.split_at(at);
+            let before = before.trim_end_matches(['"', '\'', ' ']);
+            let address = rest.split(['"', '\'', ')', '>', ' ']).next();
+            let address = address.and_then(|address| address.strip_prefix(scheme));
+            (before.ends_with('=') || before.ends_with("url("))
+                && address.is_some_and(|address| {
+                    address == id || percent_decode_str(address).decode_utf8_lossy() == id
+                })
+        })
     }
 
     /// Text that is shown exactly as it is.
     pub fn literal(text: &str) -> Self {
-        Self {
-            plain: text.to_owned(),
-            html: format!("<div style=\"white-space:pre-wrap\">{}</div>\n", escape(text)),
+        // Outlook ignores `white-space`, and would run the lines together.
+        let mut html = String::from("<div style=\"white-space:pre-wrap\">");
+        for (index, line) in text.lines().enumerate() {
+            html.extend([if index == 0 { "" } else { "<br>" }, &escape(line)]);
         }
+        Self { plain: text.to_owned(), html: html + "</div>\n" }
     }
 
     /// Adds a signature, under the line by which mail programs know one (RFC 3676 §4.3).
     pub fn sign(&mut self, signature: &str) {
-        self.append(&Self::literal(&format!("-- \n{}", signature.trim_end())));
+        let lines = signature.trim_end().lines().skip_while(|line| line.trim_end() == "--");
+        let lines: Vec<_> = std::iter::once("-- ").chain(lines).collect();
+        self.append(&Self::literal(&lines.join("\n")));
     }
 
     /// Adds `more` as a new paragraph.
@@ -95,8 +106,10 @@ pub enum MarkupError {
     /// Cleaning it could take very long.
     #[error("the body has more than {MOST_ELEMENTS} paragraphs, lines, cells and other elements")]
     TooManyElements,
-    /// Likewise.
-    #[error("the body has a tag that is too long, or leaves too many open")]
+    /// Likewise, or its words would be garbled.
+    #[error(
+        "the body has a tag that is too long, leaves too many open, or has <svg>, <math> or a form's field"
+    )]
     Tangled,
 }
 
@@ -114,58 +127,11 @@ pub(super) fn escape(text: &str) -> String {
     html.replace('"', "&quot;")
 }
 
-fn render(markdown: &str) -> String {
-    let tags = ammonia::Builder::default().clone_tags();
-    let is_markup = |raw: &str| {
-        let name = raw.trim_start().strip_prefix('<').unwrap_or_default().trim_start_matches('/');
-        let name = name.split(|c: char| c.is_whitespace() || "/>".contains(c)).next();
-        name.is_some_and(|name| {
-            tags.contains(name.to_lowercase().as_str()) || name == "html" || name == "body"
-        })
-    };
-    let mut in_markup = false;
-    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
-    let mut written = 0;
-    let events = events.into_offset_iter().flat_map(|(event, range)| {
-        let (before, source) = markdown.split_at(range.start);
-        let in_word =
-            |before: &str| before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == ':');
-        let literal = |length| vec![Event::Text(source.get(..length).unwrap_or_default().into())];
-        let is_escaped = range.start > written && before.strip_suffix('\\').is_some_and(in_word);
-        written = if matches!(event, Event::Text(_)) { range.end } else { written };
-        in_markup = matches!(&event, Event::Html(raw) if in_markup || is_markup(raw));
-        let is_above_signature = || {
-            let last_line = source.get(..range.len()).and_then(|own| own.lines().last());
-            last_line.is_some_and(|line| line.trim() == "--")
-        };
-        match event {
-            // In mail, `--` begins a signature, and makes no heading of the greeting above it.
-            Event::Start(Tag::Heading { .. }) if is_above_signature() => {
-                vec![Event::Start(Tag::Paragraph)]
-            }
-            Event::End(TagEnd::Heading(_)) if is_above_signature() => {
-                vec![Event::HardBreak, Event::Text("--".into()), Event::End(TagEnd::Paragraph)]
-            }
-            Event::SoftBreak => vec![Event::HardBreak],
-            // `2*3*4`, `__init__` and `C:\_dir` are no markup.
-            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis)
-                if before.ends_with(|c: char| c.is_ascii_alphanumeric()) =>
-            {
-                literal(1)
-            }
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source.starts_with("__") => {
-                literal(2)
-            }
-            Event::Text(_) if is_escaped => vec![Event::Text("\\".into()), event],
-            // `<TBD>` and `Vec<u8>` are words, which a browser would swallow as unknown tags.
-            Event::InlineHtml(raw) if !is_markup(&raw) => vec![Event::Text(raw)],
-            Event::Html(raw) if !in_markup => vec![Event::Text(raw), Event::HardBreak],
-            event => vec![event],
-        }
-    });
-    let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
-    html
+/// Whether a model has put a whole page where Markdown goes.
+fn is_page(body: &str) -> bool {
+    let body = body.trim().to_ascii_lowercase();
+    ["<!doctype html", "<html", "<body"].iter().any(|start| body.starts_with(start))
+        && ["</html>", "</body>"].iter().any(|end| body.ends_with(end))
 }
 
 /// `html` without anything that runs, and the addresses that it would load.
@@ -185,12 +151,33 @@ fn clean(html: &str) -> (String, BTreeSet<String>) {
                 Some(Cow::Owned(source))
             }
             "href" if has_scheme(value, "data") => None,
-            "style" if !is_inert_style(value) => None,
+            "style" => Some(style::confine(value, Remote::Dropped).into()),
             _ => Some(Cow::Borrowed(value)),
         })
         .clean(html)
         .to_string();
     (cleaned, sources.lock().map(|found| found.clone()).unwrap_or_default())
+}
+
+/// Renames the elements that a fragment would lose: `<body>` with its colours, without which its
+/// text may be unreadable, and `<noscript>`, whose content mail programs show.
+pub(super) fn as_fragment(html: &str) -> String {
+    let mut pieces = html.split('<');
+    let mut fragment = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let end = piece.find(|c: char| c.is_ascii_whitespace() || c == '>');
+        let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
+        let name = match name.to_ascii_lowercase().as_str() {
+            // A `<div>` takes no `bgcolor`.
+            "body" if rest.to_ascii_lowercase().contains("bgcolor") => "table width=100%><tr><td",
+            "body" => "div",
+            "noscript" => "span",
+            "/noscript" => "/span",
+            _ => name,
+        };
+        fragment.extend(["<", name, rest]);
+    }
+    fragment
 }
 
 /// Lets through what lays text out, and leaves addresses and styles for the caller to judge.
@@ -199,7 +186,7 @@ pub(super) fn cleaner() -> ammonia::Builder<'static> {
     cleaner
         .add_url_schemes(["cid", "data"])
         // Without its element, a block's words would run into those of the next.
-        .add_tags(["address", "big", "fieldset", "font", "label", "legend"])
+        .add_tags(["address", "big", "button", "fieldset", "font", "label", "legend"])
         .add_tags(["main", "section", "tfoot"])
         .add_clean_content_tags(["iframe", "noembed", "noframes", "title"])
         .add_generic_attributes(LAYOUT_ATTRIBUTES)
@@ -217,14 +204,10 @@ pub(super) fn has_scheme(address: &str, scheme: &str) -> bool {
     url::Url::parse(address).is_ok_and(|url| url.scheme() == scheme)
 }
 
-/// CSS loads things only through functions, whose names escapes could disguise.
-fn is_inert_style(style: &str) -> bool {
-    let style = style.to_lowercase();
-    let mut before_brackets = style.split('(').rev().skip(1);
-    let inert = |before: &str| {
-        ["rgb", "rgba", "hsl", "hsla", "calc"].iter().any(|name| before.ends_with(name))
-    };
-    !style.contains(['\\', '@']) && before_brackets.all(inert)
+/// Whether the element `name` is let through.
+pub(super) fn survives_cleaning(name: &str) -> bool {
+    static TAGS: LazyLock<HashSet<&str>> = LazyLock::new(|| cleaner().clone_tags());
+    TAGS.contains(name)
 }
 
 const LAYOUT_ATTRIBUTES: &[&str] = &[
@@ -248,35 +231,59 @@ const LAYOUT_ATTRIBUTES: &[&str] = &[
 mod tests {
     use super::*;
 
-    fn html(markdown: &str) -> String {
-        Text::authored(markdown, None, &[]).unwrap().html
+    fn cleaned_html(html: &str) -> Result<String, MarkupError> {
+        Text::authored("", Some(html), &[]).map(|text| text.html)
     }
 
     #[test]
-    fn markdown_keeps_its_line_breaks_and_its_words() {
-        assert_eq!(
-            html("Hi **Sam**,\nsee <b>this</b>"),
-            "<p>Hi <strong>Sam</strong>,<br>\nsee <b>this</b></p>\n"
-        );
-        assert_eq!(html("a Vec<u8> by <TBD>"), "<p>a Vec&lt;u8&gt; by &lt;TBD&gt;</p>\n");
-        for literal in [r"C:\Users\_x\*.txt", "2*3*4", "__init__.py"] {
-            assert_eq!(html(literal), format!("<p>{literal}</p>\n"));
+    fn html_keeps_every_word_that_was_meant_to_be_seen() {
+        for (typed, cleaned) in [
+            (
+                "<p>Ask <jane@example.test> by <TBD></p>",
+                "<p>Ask &lt;jane@example.test&gt; by &lt;TBD&gt;</p>",
+            ),
+            ("x<i and y>2, and a<b", "x&lt;i and y&gt;2, and a&lt;b"),
+            ("a <title> b <!-- c <style> d", "a &lt;title&gt; b &lt;!-- c &lt;style&gt; d"),
+            ("<section>1</section><main>2</main>", "<section>1</section><main>2</main>"),
+            ("<noscript><b>a</b></noscript><o:p>b</o:p>", "<span><b>a</b></span>b"),
+            ("<ol type=a><li value=3>c</ol>", "<ol type=\"a\"><li value=\"3\">c</li></ol>"),
+            ("<body style='background:#000'>a</body>", "<div style=\"background:#000\">a</div>"),
+            ("<!DOCTYPE html><title>a</title><!-- <b> --><script>1<2</script>b", "b"),
+        ] {
+            assert_eq!(cleaned_html(typed).as_deref(), Ok(cleaned));
         }
-        assert!(html("<script>alert(1)</script>").contains("&lt;script&gt;alert(1)"));
+        for name in ["svg", "math", "input", "select"] {
+            assert_eq!(cleaned_html(&format!("<{name}>1")), Err(MarkupError::Tangled));
+        }
     }
 
     #[test]
-    fn a_signature_line_makes_no_heading() {
-        assert_eq!(html("Regards,\n-- \nAnn"), "<p>Regards,<br>\n--</p>\n<p>Ann</p>\n");
-        assert_eq!(html("Plan\n----"), "<h2>Plan</h2>\n");
+    fn a_page_in_place_of_markdown_is_html() {
+        let page = "<html><head><style>b {}</style></head>\n\n    <b>a</b></html>";
+        assert_eq!(Text::authored(page, None, &[]).unwrap().html.trim(), "<b>a</b>");
+    }
+
+    #[test]
+    fn a_picture_that_is_only_mentioned_is_still_shown() {
+        let mut text = Text::authored("See cid:a.png below", None, &[]).unwrap();
+        text.show("a.png");
+        text.show("a.png");
+        assert_eq!(text.html.matches("<img").count(), 1);
+    }
+
+    #[test]
+    fn a_signature_has_one_line_above_it_and_keeps_its_own() {
+        for signature in ["Ann\nSales\n", "-- \nAnn\r\nSales", "--\nAnn\nSales"] {
+            let mut text = Text::literal("Hi");
+            text.sign(signature);
+            assert_eq!(text.plain, "Hi\n\n-- \nAnn\nSales");
+            assert!(text.html.contains("-- <br>Ann<br>Sales"));
+        }
     }
 
     #[test]
     fn endless_nesting_is_refused_before_it_is_cleaned() {
-        let (quotes, blocks) = (">".repeat(30_000), "<div>".repeat(30_000));
-        for (markdown, html) in [(quotes.as_str(), None), ("", Some(blocks.as_str()))] {
-            assert_eq!(Text::authored(markdown, html, &[]), Err(MarkupError::Tangled));
-        }
+        assert_eq!(cleaned_html(&"<div>".repeat(30_000)), Err(MarkupError::Tangled));
     }
 
     #[test]
@@ -297,12 +304,12 @@ mod tests {
     #[test]
     fn endless_attributes_are_refused_and_endless_words_are_not() {
         let names = || (0..6_000).map(|n| format!("a{n}"));
-        let authored = |html: String| Text::authored("", Some(&html), &[]).map(drop);
+        let checked = |html: String| bulk::check(&html, MOST_ELEMENTS);
         for gap in [" ", "/", "='>'", "><html "] {
             let attributes = names().collect::<Vec<_>>().join(gap);
-            assert_eq!(authored(format!("<p {attributes}>")), Err(MarkupError::Tangled), "{gap}");
+            assert_eq!(checked(format!("<p {attributes}>")), Err(MarkupError::Tangled), "{gap}");
         }
-        assert_eq!(authored(format!("<p>{}", "word ".repeat(6_000))), Ok(()));
+        assert_eq!(checked(format!("<p>{}", "word ".repeat(6_000))), Ok(()));
     }
 
     #[test]

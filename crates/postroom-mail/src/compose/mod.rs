@@ -9,6 +9,7 @@ mod folding;
 mod foreign;
 mod headers;
 mod letter;
+mod markdown;
 mod markup;
 mod outgoing;
 mod quote;
@@ -16,6 +17,7 @@ mod quoting;
 mod redaction;
 mod reply;
 mod style;
+mod tags;
 
 pub use folding::QuoteFolder;
 pub use letter::{Attachment, CalendarPart, Letter};

@@ -51,7 +51,10 @@ impl Text {
     pub fn ends_with(&self, other: &str) -> bool {
         let words =
             |text| str::split(text, |c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        words(&self.plain).collect::<Vec<_>>().ends_with(&words(other).collect::<Vec<_>>())
+        match words(other).collect::<Vec<_>>().as_slice() {
+            [] => self.plain.trim_end().ends_with(other.trim()),
+            end => words(&self.plain).collect::<Vec<_>>().ends_with(end),
+        }
     }
 
     /// What its author wrote above any quote.
@@ -130,6 +133,11 @@ const HEADER_NAMES: &[&str] = &[
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_signature_without_letters_is_not_taken_as_written() {
+        assert!(!Text::literal("Hi").ends_with("☀") && Text::literal("Hi ☀\n").ends_with("☀"));
+    }
 
     #[test]
     fn a_reply_to_a_forward_keeps_its_whole_quote() {

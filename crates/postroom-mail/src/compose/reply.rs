@@ -69,7 +69,7 @@ pub fn forward_subject(subject: &str) -> String {
 
 /// `subject` without the marks of replies and forwards.
 pub fn base_subject(subject: &str) -> &str {
-    strip_prefixes(subject, &[REPLY, FORWARD])
+    strip_prefixes(subject, &[REPLY, FORWARD, ALSO_WORDS])
 }
 
 fn strip_prefixes<'a>(mut subject: &'a str, kinds: &[&[&str]]) -> &'a str {
@@ -81,6 +81,21 @@ fn strip_prefixes<'a>(mut subject: &'a str, kinds: &[&[&str]]) -> &'a str {
     subject.trim()
 }
 
-const REPLY: &[&str] = &["re", "aw", "sv", "antw", "odp", "res", "回复", "答复"];
-const FORWARD: &[&str] = &["fwd", "fw", "wg", "tr", "rv", "enc", "转发"];
+const REPLY: &[&str] = &["re", "aw", "antw", "odp", "回复", "答复"];
+const FORWARD: &[&str] = &["fwd", "fw", "wg", "转发"];
+/// Marks in some languages, and words in others: `RV: for sale`. A new subject keeps them.
+const ALSO_WORDS: &[&str] = &["sv", "res", "tr", "rv", "enc"];
 const MOST_REFERENCES: usize = 40;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subject_loses_marks_and_no_word() {
+        assert_eq!(reply_subject("AW: Re: Offer"), "Re: Offer");
+        assert_eq!(reply_subject("Re: RES: 4711"), "Re: RES: 4711");
+        assert_eq!(forward_subject("Fw: RV: for sale"), "Fwd: RV: for sale");
+        assert_eq!(base_subject("SV: TR: Offer"), "Offer");
+    }
+}

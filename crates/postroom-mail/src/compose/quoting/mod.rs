@@ -227,3 +227,6 @@ const LONGEST_TEXT: usize = 200_000;
 const SHORTENED_TEXT: usize = 20_000;
 /// Each is an open file while the reply is sent.
 const MOST_PICTURES: usize = 40;
+
+#[cfg(test)]
+mod tests;
