@@ -1,60 +1,113 @@
 //! Tells a text that promises a file from one that only talks about one.
+//!
+//! A false alarm teaches a model to pass the override every time, so a clause counts only if it
+//! says that this message carries something, or asks its reader to open what it carries.
+
+mod languages;
+
+use languages::{LANGUAGES, Language};
 
 /// Whether some clause says that this very message carries a file.
 pub(super) fn promises_a_file(words: &str) -> bool {
     let own_lines = words.lines().filter(|line| !line.trim_start().starts_with('>'));
-    own_lines.flat_map(|line| line.split_inclusive(['.', ',', '!', '?', ';', '。'])).any(
-        |sentence| {
-            let plain = sentence
-                .to_lowercase()
-                .replace('’', "'")
-                .replace(['*', '_', ',', ':', '(', ')', '.', '!'], " ");
-            let plain = format!(" {} ", plain.split_whitespace().collect::<Vec<_>>().join(" "));
-            let holds = |phrases: &str| phrases.split('|').any(|phrase| plain.contains(phrase));
-            plain.starts_with(" attached ")
-                || holds(CLAIMS)
-                || holds(MENTIONS) && !holds(OTHER_MEANINGS)
-        },
-    )
+    own_lines.map(str::to_lowercase).any(|line| {
+        let tokens = tokens(&line);
+        let words: Vec<_> = tokens.split_whitespace().collect();
+        let mut spoken =
+            LANGUAGES.iter().filter(|one| one.stems.iter().any(|stem| line.contains(stem)));
+        spoken.any(|language| {
+            words.split(|word| CLAUSE_ENDS.contains(word)).any(|clause| language.promises(clause))
+        })
+    })
 }
 
-/// Phrases that can mean nothing else. Blanks mark the ends of words.
-const CLAIMS: &str = " i have attached | i've attached | we have attached | we've attached | i have also attached | \
-    i've also attached | i am attaching | i'm attaching | we are attaching | we're attaching | please find attached | \
-    please find enclosed | i have enclosed | i've enclosed | anbei | ci-joint |见附件|请查收附件|添付いたします|添付します|添付しました";
-const MENTIONS: &str = " attached | i attach | i enclose | see attachment| see the attachment| im anhang | in der anlage | angehängt | beigefügt | \
-    ci-joint| en pièce jointe | adjunto | adjunta | in allegato | em anexo | in de bijlage | bijgevoegd |во вложении";
-const OTHER_MEANINGS: &str = "?|n't | not | no | nothing | never | thank| was | were | you attached | you've attached | you have attached | \
-    you sent | your attached | will be | forgot| last | earlier | previous| yesterday | strings | attached to the | attached to a | \
-    nicht | kein| danke | pas | merci | gracias | non ";
+impl Language {
+    fn promises(&self, clause: &[&str]) -> bool {
+        let first_end = |patterns: &[&str], words: &[&str]| {
+            patterns.iter().filter_map(|pattern| find(pattern, words)).min()
+        };
+        first_end(self.claims, clause).is_some_and(|end| {
+            first_end(&[self.not_after], clause.split_at(end).0).is_none()
+                && first_end(self.not_with, clause).is_none()
+        })
+    }
+}
+
+/// Where the first match of `pattern` in `words` ends. [`Language`] says how patterns are written.
+fn find(pattern: &str, words: &[&str]) -> Option<usize> {
+    let slots: Vec<_> = pattern.split_whitespace().collect();
+    match slots.as_slice() {
+        ["^", slots @ ..] => end_of(slots, words, 0),
+        slots => (0..words.len()).find_map(|start| end_of(slots, words, start)),
+    }
+}
+
+fn end_of(slots: &[&str], words: &[&str], at: usize) -> Option<usize> {
+    match slots {
+        [] => Some(at),
+        ["$", ..] => (at == words.len()).then_some(at),
+        ["..", rest @ ..] => (at..=at + LONGEST_GAP).find_map(|next| end_of(rest, words, next)),
+        [slot, rest @ ..] => {
+            let word = words.get(at)?;
+            let fits = slot.split('/').any(|choice| match choice.strip_suffix('*') {
+                Some(start) => word.starts_with(start),
+                // Chinese and Japanese put no spaces between words.
+                None if choice.starts_with(|c| c >= '\u{3000}') => word.contains(choice),
+                None => *word == choice,
+            });
+            fits.then(|| end_of(rest, words, at + 1))?
+        }
+    }
+}
+
+/// The words of `line`, with a `.` where a clause ends, and `?` and `:` as words of their own.
+fn tokens(line: &str) -> String {
+    let (mut tokens, mut chars) = (String::new(), line.chars().peekable());
+    while let Some(c) = chars.next() {
+        match c {
+            '.' if chars.peek().is_some_and(|next| next.is_alphanumeric()) => tokens.push(c),
+            '?' | '？' => tokens += " ? . ",
+            ':' | '：' => tokens += " : . ",
+            '.' | ',' | ';' | '!' | '(' | ')' | '–' | '—' | '。' | '，' | '、' | '；' | '！' =>
+            {
+                tokens += " . ";
+            }
+            '\'' | '’' => tokens.push('\''),
+            _ => tokens.push(if c.is_alphanumeric() { c } else { ' ' }),
+        }
+    }
+    tokens.replace("n't", " not").replace('\'', " ")
+}
+
+const CLAUSE_ENDS: &[&str] = &[".", "but", "so", "aber", "mais", "pero", "maar"];
+const LONGEST_GAP: usize = 5;
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The false alarms and the misses among sentences that are labelled `+` or `-`.
+    fn mistakes(labelled: &str) -> [Vec<&str>; 2] {
+        [("- ", true), ("+ ", false)].map(|(label, wrong)| {
+            let sentences = labelled.lines().filter_map(|line| line.strip_prefix(label));
+            sentences.filter(|sentence| promises_a_file(sentence) == wrong).collect()
+        })
+    }
+
     #[test]
     fn a_promise_of_a_file_is_told_from_talk_about_one() {
-        for promise in [
-            "Hi Sam,\nI’ve attached the invoice. Can you pay it?",
-            "Thanks! Please find attached the **report**",
-            "The chart is attached.",
-            "Attached: the slides",
-            "Attached is last month's invoice.",
-            "Thanks for waiting, the report is attached.",
-            "See the attached picture",
-            "Anbei die Rechnung.",
-        ] {
-            assert!(promises_a_file(promise), "{promise}");
-        }
-        for talk in [
-            "Thanks for the attached report.",
-            "The file you attached is damaged.",
-            "Nothing was attached. Is the file attached?",
-            "I haven't attached it yet.",
-            "> I have attached the invoice.\nGot it.",
-            "The garage is attached to the house.",
-        ] {
-            assert!(!promises_a_file(talk), "{talk}");
-        }
+        assert_eq!(mistakes(include_str!("promises/tuning.txt")), [[""; 0]; 2]);
+    }
+
+    #[test]
+    fn sentences_that_the_rules_never_saw_are_mostly_told_too() {
+        let [false_alarms, misses] = mistakes(include_str!("promises/held_out.txt"));
+        assert!(false_alarms.len() <= 5 && misses.len() <= 15, "{false_alarms:#?} {misses:#?}");
+    }
+
+    #[test]
+    fn a_quoted_promise_is_someone_elses() {
+        assert!(!promises_a_file("> I have attached the invoice.\nGot it."));
+        assert!(promises_a_file("> Where is it?\nI have attached the invoice."));
     }
 }
