@@ -46,6 +46,7 @@ class Desk(ExitStack):
         self.settings = self.sender.environment(self.proxy.ports) | {
             "POSTROOM_ALLOW_DIRS": str(self.files),
             "POSTROOM_HOME": str(self._state),
+            "POSTROOM_UNATTENDED": "1",
             "TMPDIR": str(self._state),
         }
         self._state.mkdir(exist_ok=True)

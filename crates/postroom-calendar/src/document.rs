@@ -53,6 +53,11 @@ impl Document {
         Self { calendar, source: String::new(), zones: BTreeMap::new(), home: home.clone() }
     }
 
+    /// The bytes that its own zones take in memory, which a few lines of rules can make many.
+    pub(crate) fn zones_footprint(&self) -> usize {
+        self.zones.values().map(Zone::footprint).sum()
+    }
+
     /// What a message that carries it asks for, if it is a step in arranging a meeting.
     pub fn method(&self) -> Option<Method> {
         Method::named(text(self.calendar.components.first()?, &Property::Method)?)

@@ -22,6 +22,8 @@ pub enum Error {
     Interrupted { server: String, cause: String },
     #[error("{server} broke its protocol: {fault}")]
     Garbled { server: String, fault: &'static str },
+    #[error("the server's answer is beyond postroom's limit of {0}")]
+    OverBudget(&'static str),
 
     // The server's decisions.
     #[error("{server} refused the login of {user}")]

@@ -68,6 +68,14 @@ impl Zone {
         Self { id: ZoneId::Floating, rules: self.rules.clone() }
     }
 
+    /// The bytes that its definition takes in memory.
+    pub(crate) fn footprint(&self) -> usize {
+        match &self.rules {
+            Rules::Known(_) => 0,
+            Rules::Defined(changes) => size_of_val::<[_]>(changes),
+        }
+    }
+
     /// What the clocks show at `instant`.
     pub fn local(&self, instant: DateTime<Utc>) -> NaiveDateTime {
         instant.naive_utc() + self.offset(instant)

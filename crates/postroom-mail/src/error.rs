@@ -1,6 +1,6 @@
 //! What can go wrong, grouped by whose fault it is.
 
-use crate::Role;
+use crate::{Limit, Role};
 
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -24,6 +24,8 @@ pub enum Error {
     Interrupted(Box<Self>),
     #[error("{server} broke its protocol: {fault}")]
     Garbled { server: String, fault: String },
+    #[error("the mail server's answer is beyond postroom's limit of {0}")]
+    OverBudget(Limit),
 
     // The server's decisions.
     /// The login name or the secret is wrong. No other error says that.
@@ -63,6 +65,11 @@ pub enum Error {
     FolderName { name: String, fault: &'static str },
     #[error("the folder {name:?} was left as it is: {reason}")]
     FolderKept { name: String, reason: String },
+    #[error(
+        "the folder {name:?} was not deleted, and its name could not be given back. It is now \
+         {set_aside:?}, with any mail that has arrived in it"
+    )]
+    FolderSetAside { name: String, set_aside: String },
     #[error("the id is stale: the server has renumbered that folder")]
     Stale,
     #[error("the message was not found: it has been moved or deleted")]
@@ -85,9 +92,10 @@ impl Error {
     /// Marks a broken connection as having cut off a command that changes something.
     pub(crate) fn into_interrupted(self) -> Self {
         match self {
-            Self::Silent { .. } | Self::Lost { .. } | Self::Garbled { .. } => {
-                Self::Interrupted(Box::new(self))
-            }
+            Self::Silent { .. }
+            | Self::Lost { .. }
+            | Self::Garbled { .. }
+            | Self::OverBudget(_) => Self::Interrupted(Box::new(self)),
             other => other,
         }
     }

@@ -10,6 +10,7 @@ use encodify::{base64, qp};
 use postroom_files::{Spool, harmless_name};
 use tokio::io::AsyncWriteExt;
 
+use crate::budget::Budget;
 use crate::compose::{Attachment, Edition, Letter, Text};
 pub use crate::imap::fuzzing::{responses as imap_responses, strings as imap_strings};
 use crate::mime::{
@@ -91,6 +92,7 @@ pub(crate) async fn in_any_pieces<T: Debug + PartialEq>(
         let (near, mut far) = tokio::io::duplex(size);
         let reading = async {
             let (mut wire, mut items) = (Wire::over(near, String::new()), Vec::new());
+            wire.meter = Budget::IMAP.start();
             loop {
                 match read(&mut wire).await {
                     Ok(item) => items.push(item),

@@ -9,6 +9,8 @@
 //! Nothing here connects until it is asked for something, and nothing here knows MCP.
 
 mod address;
+mod blob;
+mod budget;
 pub mod compose;
 mod error;
 mod folder;
@@ -24,8 +26,10 @@ mod outbox;
 pub mod provider;
 mod query;
 mod store;
+mod uids;
 
 pub use address::{Address, AddressError, Contact};
+pub use budget::Limit;
 pub use error::{Error, Result};
 pub use folder::{Counts, Folder, Role};
 pub use imap::Imap;
@@ -39,3 +43,4 @@ pub use store::{
     Body, Correspondent, Correspondents, Download, Gap, Message, Page, Position, Scope, Store,
     Thread, Total, files_in,
 };
+pub use uids::UidSet;

@@ -1,16 +1,16 @@
 //! The steps that every kind of mailbox provides.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::blob::Blob;
 use crate::compose::Outgoing;
 use crate::mime::{Headers, Layout, Section};
-use crate::{Counts, Folder, Query, Result};
+use crate::{Counts, Folder, Query, Result, UidSet};
 
 /// A place that holds mail in folders.
 ///
@@ -80,7 +80,7 @@ pub trait Mailbox: Send + Sync {
     /// Renames a folder and those below it.
     async fn rename_folder(&self, name: &str, new_name: &str) -> Result<()>;
 
-    /// Removes a folder, which the caller has found to be empty.
+    /// Removes a folder, unless it holds anything.
     async fn delete_folder(&self, name: &str) -> Result<()>;
 }
 
@@ -112,9 +112,18 @@ pub struct Summary {
     pub layout: Layout,
     /// The conversation that the server puts it in, on Gmail.
     pub thread: Option<u64>,
+    /// About how many bytes it takes in memory, which its sender and its server decide.
+    pub footprint: usize,
 }
 
 impl Summary {
+    /// About what a header block takes once it is parsed, where each address and id is a value
+    /// of its own.
+    pub(crate) fn footprint_of(header_block: &[u8]) -> usize {
+        let items = header_block.iter().filter(|byte| b",;<\n".contains(byte)).count();
+        2 * header_block.len() + 100 * items
+    }
+
     /// When it was written, or else received.
     pub fn date(&self) -> DateTime<Utc> {
         self.headers.date.unwrap_or(self.received)
@@ -159,8 +168,8 @@ pub struct Newest {
 pub struct Matches {
     /// The folder's UIDVALIDITY.
     pub validity: u32,
-    /// The matches, oldest first.
-    pub uids: Vec<u32>,
+    /// The matches.
+    pub uids: UidSet,
     /// The mailbox could not judge all of the query: these are only candidates.
     pub unverified: bool,
     /// Why there may be matches that were not found.
@@ -194,42 +203,6 @@ pub struct Fetched {
     /// The message's flags now.
     pub flags: Flags,
     pub(crate) bytes: Blob,
-}
-
-/// Bytes that are in memory if they are few, and in an unlinked file if not.
-#[derive(Debug)]
-pub(crate) enum Blob {
-    Memory(Cursor<Vec<u8>>),
-    Disk(File, u64),
-}
-
-impl Blob {
-    pub(crate) fn len(&self) -> u64 {
-        match self {
-            Self::Memory(bytes) => bytes.get_ref().len() as u64,
-            Self::Disk(_, length) => *length,
-        }
-    }
-
-    pub(crate) fn into_vec(mut self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(self.len() as usize);
-        self.read_to_end(&mut bytes).map(|_| bytes)
-    }
-}
-
-impl From<Vec<u8>> for Blob {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self::Memory(Cursor::new(bytes))
-    }
-}
-
-impl Read for Blob {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self {
-            Self::Memory(bytes) => bytes.read(buffer),
-            Self::Disk(file, _) => file.read(buffer),
-        }
-    }
 }
 
 /// The answer to a batch of one.

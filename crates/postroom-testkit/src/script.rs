@@ -2,9 +2,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
-use tokio_rustls::server::TlsStream;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use crate::message::crlf;
 use crate::net::{Listener, lock};
@@ -55,16 +53,38 @@ impl Script {
         self
     }
 
+    /// Answers a command with `start`, and then with `repeated` over and over until the client
+    /// hangs up or 1 GiB has gone. Neither gets a line end that it does not have.
+    pub fn flood(mut self, pattern: &str, start: &str, repeated: &str) -> Self {
+        let flood = Some(crlf(repeated).repeat(FLOOD_PIECE.div_ceil(repeated.len())).into());
+        self.standing.push(Step { flood, ..Step::new(pattern, start, true) });
+        self
+    }
+
     /// Listens over implicit TLS, with the certificate of [`Stack::dovecot`].
     pub fn serve(self) -> ScriptedServer {
+        self.listen(false)
+    }
+
+    /// Listens where a client expects STARTTLS, and never begins it.
+    pub fn serve_in_the_clear(self) -> ScriptedServer {
+        self.listen(true)
+    }
+
+    fn listen(self, starttls: bool) -> ScriptedServer {
         let (stack, protocol) = (Stack::dovecot(), self.protocol);
         let script = Arc::new(Mutex::new(self));
         let for_connections = Arc::clone(&script);
         let listener = Listener::start(move |client| {
             let script = Arc::clone(&for_connections);
-            async move { play(&script, stack.acceptor().accept(client).await?).await }
+            async move {
+                if starttls {
+                    return play(&script, Box::new(client)).await;
+                }
+                play(&script, Box::new(stack.acceptor().accept(client).await?)).await
+            }
         });
-        let endpoint = Endpoint { protocol, starttls: false, port: listener.port, stack };
+        let endpoint = Endpoint { protocol, starttls, port: listener.port, stack };
         ScriptedServer { endpoint, script, _listener: listener }
     }
 
@@ -129,22 +149,35 @@ struct Step {
     pattern: String,
     answer: String,
     close: bool,
+    flood: Option<Arc<str>>,
 }
 
 impl Step {
     fn new(pattern: &str, answer: &str, close: bool) -> Self {
-        Self { pattern: pattern.to_lowercase(), answer: answer.to_owned(), close }
+        Self { pattern: pattern.to_lowercase(), answer: answer.to_owned(), close, flood: None }
     }
 }
 
-type Client = BufReader<TlsStream<TcpStream>>;
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
-async fn play(script: &Mutex<Script>, client: TlsStream<TcpStream>) -> io::Result<()> {
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+type Client = BufReader<Box<dyn Stream>>;
+
+async fn play(script: &Mutex<Script>, client: Box<dyn Stream>) -> io::Result<()> {
     let mut client = BufReader::new(client);
     let mut step = Step::new("", &lock(script).greeting, false);
     let mut tag = String::new();
     loop {
-        say(&mut client, &step.answer.replace("$TAG", &tag)).await?;
+        let answer = step.answer.replace("$TAG", &tag);
+        if let Some(piece) = &step.flood {
+            client.write_all(crlf(&answer).as_bytes()).await?;
+            for _ in 0..LARGEST_FLOOD / piece.len() {
+                client.write_all(piece.as_bytes()).await?;
+            }
+        } else {
+            say(&mut client, &answer).await?;
+        }
         if step.close {
             return client.shutdown().await;
         }
@@ -191,3 +224,6 @@ async fn say(client: &mut Client, text: &str) -> io::Result<()> {
     client.write_all((crlf(text) + ending).as_bytes()).await?;
     client.flush().await
 }
+
+const FLOOD_PIECE: usize = 64 << 10;
+const LARGEST_FLOOD: usize = 1 << 30;

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use futures_util::future::{try_join, try_join_all};
+use futures_util::future::try_join;
+use tokio::task::yield_now;
 use url::Url;
 
 use super::Server;
+use super::budget::Budget;
 use super::discover::{Kept, Service};
 use super::xml::{Resource, escape, propfind, request};
 use crate::{Document, Error, Occurrence, Result, Span, Zone};
@@ -35,6 +37,18 @@ pub struct Listing {
     pub occurrences: Vec<(Occurrence, Arc<Stored>)>,
     /// Why each event that is left out could not be read.
     pub unreadable: Vec<Error>,
+}
+
+impl Listing {
+    fn add(&mut self, stored: Stored, window: &Span) -> Result<()> {
+        let found = stored.document.occurrences(window)?;
+        if self.occurrences.len() + found.len() > MOST_OCCURRENCES {
+            return Err(Error::OverBudget("200,000 occurrences"));
+        }
+        let stored = Arc::new(stored);
+        self.occurrences.extend(found.into_iter().map(|it| (it, stored.clone())));
+        Ok(())
+    }
 }
 
 struct Home {
@@ -68,22 +82,18 @@ impl Calendars {
         // Servers place whole days and floating times in a zone of their own choice.
         let [start, end] = [window.start - TimeDelta::days(1), window.end + TimeDelta::days(1)]
             .map(|instant| instant.format("%Y%m%dT%H%M%SZ"));
+        let found = self.query(&format!("<c:time-range start=\"{start}\" end=\"{end}\"/>")).await?;
         let mut listing = Listing::default();
-        for stored in
-            self.query(&format!("<c:time-range start=\"{start}\" end=\"{end}\"/>")).await?
-        {
-            match stored
-                .and_then(|stored| Ok((stored.document.occurrences(window)?, Arc::new(stored))))
-            {
-                Ok((found, stored)) => {
-                    listing.occurrences.extend(found.into_iter().map(|it| (it, stored.clone())))
-                }
-                Err(error) => listing.unreadable.push(error),
+        for stored in found {
+            if let Err(error) = stored.and_then(|stored| listing.add(stored, window)) {
+                listing.unreadable.push(error);
             }
+            // Expanding a series can take long, and the caller may have cancelled.
+            yield_now().await;
         }
-        listing.occurrences.sort_by_cached_key(|(it, stored)| {
-            (it.start.instant(), it.end.instant(), stored.url.clone())
-        });
+        // The second sort is stable, so the address decides between equal times.
+        listing.occurrences.sort_by(|(_, one), (_, other)| one.url.cmp(&other.url));
+        listing.occurrences.sort_by_cached_key(|(it, _)| (it.start.instant(), it.end.instant()));
         Ok(listing)
     }
 
@@ -93,6 +103,7 @@ impl Calendars {
         let url = Url::parse(url).map_err(|_| Error::Gone)?;
         let reply = self.server.send("GET", &url, &[], String::new()).await?.successful()?;
         let etag = reply.headers("ETag").next().map(str::to_owned);
+        Budget::new().spend_on_parsing(&reply.text)?;
         Ok(Stored { url: url.into(), document: Document::parse(&reply.text, &zone)?, etag })
     }
 
@@ -107,7 +118,16 @@ impl Calendars {
             Err(Error::Refused(400 | 403 | 412 | 501)) => self.query("").await?,
             found => found?,
         };
-        Ok(found.into_iter().flatten().find(|stored| stored.document.uid() == Ok(uid)))
+        let mut skipped = None;
+        for stored in found {
+            match stored {
+                Ok(stored) if stored.document.uid() == Ok(uid) => return Ok(Some(stored)),
+                Err(error @ Error::OverBudget(_)) => skipped = Some(error),
+                _ => {}
+            }
+        }
+        // It may be one that there was no memory for.
+        skipped.map_or(Ok(None), Err)
     }
 
     /// Puts `new` in place of `old`, unless that has changed since it was read. Without `old` it
@@ -152,21 +172,20 @@ impl Calendars {
         );
         let query = request("c:calendar-query", &query);
         let home = self.home().await?;
-        let answers = home.calendars.iter().map(|url| async {
-            match self.server.ask("REPORT", url, "1", query.clone()).await {
-                // The calendar has been deleted since it was found.
-                Err(Error::Refused(404 | 410)) => Ok(Vec::new()),
-                answer => answer,
-            }
-        });
-        let found = try_join_all(answers).await?;
-        let found = found.iter().flatten().filter_map(|resource| {
-            let (url, etag) =
-                (resource.url.to_string(), resource.text("getetag").map(str::to_owned));
-            let document = Document::parse(resource.text("calendar-data")?, &home.zone);
-            Some(document.map(|document| Stored { url, document, etag }))
-        });
-        Ok(found.collect())
+        let (mut found, budget) = (Vec::new(), Budget::new());
+        for resource in self.server.report(&budget, &home.calendars, &query).await? {
+            let Some(text) = resource.text("calendar-data") else { continue };
+            let etag = resource.text("getetag").map(str::to_owned);
+            // One stranger's invitation must not fail the rest, so this is its own error.
+            let document = budget.spend_on_parsing(text).and_then(|()| {
+                let document = Document::parse(text, &home.zone)?;
+                budget.spend(document.zones_footprint()).map(|()| document)
+            });
+            let url = resource.url.into();
+            found.push(document.map(|document| Stored { url, document, etag }));
+            yield_now().await;
+        }
+        Ok(found)
     }
 
     /// Where new events go. A login that has no calendar yet is given one.
@@ -222,7 +241,9 @@ impl Calendars {
             it.lists("current-user-privilege-set", &["all", "write", "bind"]) != Some(false)
         };
         let own_zone = collections.iter().filter(is_writable).find_map(|it| {
-            let definition = Document::parse(it.text("calendar-timezone")?, &Zone::UTC).ok()?;
+            let text = it.text("calendar-timezone")?;
+            Budget::new().spend_on_parsing(text).ok()?;
+            let definition = Document::parse(text, &Zone::UTC).ok()?;
             Zone::named(&definition.first_zone()?.to_string()).ok()
         });
         let system_zone = (self.system_zone)();
@@ -256,6 +277,7 @@ fn file_name(uid: &str) -> String {
         .collect()
 }
 
+const MOST_OCCURRENCES: usize = 200_000;
 const CALDAV: Service = Service {
     name: "calendars",
     well_known: "/.well-known/caldav",

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use calcard::vcard::VCardProperty as Property;
 use calcard::{Entry, Parser};
-use futures_util::future::try_join_all;
 
 use super::Server;
+use super::budget::Budget;
 use super::discover::{Kept, Service};
 use super::xml::{propfind, request};
 use crate::Result;
@@ -48,14 +48,14 @@ impl AddressBooks {
              <a:filter><a:prop-filter name=\"FN\"/></a:filter>"
         );
         let query = request("a:addressbook-query", &query);
-        let answers =
-            books.iter().map(|book| self.server.ask("REPORT", &book.url, "1", query.clone()));
-        let found = try_join_all(answers).await?;
-        Ok(found
-            .iter()
-            .flatten()
-            .filter_map(|card| Card::parse(card.text("address-data")?))
-            .collect())
+        let (books, budget) = (Vec::from_iter(books.into_iter().map(|it| it.url)), Budget::new());
+        let mut cards = Vec::new();
+        for resource in self.server.report(&budget, &books, &query).await? {
+            let Some(text) = resource.text("address-data") else { continue };
+            budget.spend_on_parsing(text)?;
+            cards.extend(Card::parse(text));
+        }
+        Ok(cards)
     }
 }
 

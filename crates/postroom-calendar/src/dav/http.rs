@@ -6,11 +6,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Host, Url};
 
+use super::budget::Budget;
 use super::xml::{self, Resource};
 use crate::{Error, Result};
 
@@ -74,17 +76,60 @@ impl Server {
         depth: &str,
         body: String,
     ) -> Result<Vec<Resource>> {
+        self.ask_within(&Budget::new(), method, url, depth, body).await
+    }
+
+    /// The resources that one REPORT finds in all of `collections`, which share `budget`.
+    pub(super) async fn report(
+        &self,
+        budget: &Budget,
+        collections: &[Url],
+        query: &str,
+    ) -> Result<Vec<Resource>> {
+        if collections.len() > MOST_COLLECTIONS {
+            return Err(Error::OverBudget("1,000 calendars or address books"));
+        }
+        let reports = collections.iter().map(|url| async {
+            match self.ask_within(budget, "REPORT", url, "1", query.to_owned()).await {
+                // It has been deleted since it was found.
+                Err(Error::Refused(404 | 410)) => Ok(Vec::new()),
+                answer => answer,
+            }
+        });
+        stream::iter(reports.collect::<Vec<_>>()).buffered(REQUESTS_AT_ONCE).try_concat().await
+    }
+
+    async fn ask_within(
+        &self,
+        budget: &Budget,
+        method: &str,
+        url: &Url,
+        depth: &str,
+        body: String,
+    ) -> Result<Vec<Resource>> {
         let headers = [("Depth", depth), (CONTENT_TYPE.as_str(), "application/xml; charset=utf-8")];
-        let reply = self.send(method, url, &headers, body).await?;
+        let reply = self.send_within(budget, method, url, &headers, body).await?;
         if reply.status != StatusCode::MULTI_STATUS {
             return Err(Error::Refused(reply.status.as_u16()));
         }
-        xml::resources(&reply.text, &reply.url).ok_or_else(|| self.garbled("its answer is not XML"))
+        xml::resources(&reply.text, &reply.url, budget)?
+            .ok_or_else(|| self.garbled("its answer is not XML"))
     }
 
     /// One request, with its redirects followed as far as they stay on the site.
     pub(super) async fn send(
         &self,
+        method: &str,
+        url: &Url,
+        headers: &[(&str, &str)],
+        body: String,
+    ) -> Result<Reply> {
+        self.send_within(&Budget::new(), method, url, headers, body).await
+    }
+
+    async fn send_within(
+        &self,
+        budget: &Budget,
         method: &str,
         url: &Url,
         headers: &[(&str, &str)],
@@ -118,17 +163,18 @@ impl Server {
             while let Some(chunk) =
                 response.chunk().await.map_err(|error| self.failure(&error, changes))?
             {
-                bytes.extend(chunk);
-                if bytes.len() > MOST_BYTES {
-                    return Err(self.garbled("its answer is larger than 64 MiB"));
+                if bytes.len() + chunk.len() > MOST_BYTES {
+                    return Err(Error::OverBudget("64 MiB in all"));
                 }
+                budget.spend(chunk.len())?;
+                bytes.extend(chunk);
             }
-            return Ok(Reply {
-                url,
-                status,
-                headers,
-                text: String::from_utf8_lossy(&bytes).into_owned(),
-            });
+            let text = String::from_utf8(bytes).or_else(|broken| {
+                // Each stray byte becomes three.
+                budget.spend(3 * broken.as_bytes().len())?;
+                Ok::<_, Error>(String::from_utf8_lossy(broken.as_bytes()).into_owned())
+            })?;
+            return Ok(Reply { url, status, headers, text });
         }
         Err(self.garbled("it redirects without end"))
     }
@@ -161,6 +207,7 @@ impl Server {
         let builder = Client::builder()
             .tls_backend_preconfigured((*self.tls).clone())
             .no_proxy()
+            .no_gzip()
             .redirect(redirect::Policy::none())
             .user_agent(concat!("postroom/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(10))
@@ -262,6 +309,8 @@ fn site_name(url: &Url) -> String {
 
 const MOST_REDIRECTS: usize = 5;
 const MOST_BYTES: usize = 64 << 20;
+const MOST_COLLECTIONS: usize = 1000;
+const REQUESTS_AT_ONCE: usize = 32;
 /// iCloud answers at `caldav.icloud.com`, and keeps calendars at `p42-caldav.icloud.com`.
 const SPREAD_PROVIDERS: [&str; 2] = ["icloud.com", "icloud.com.cn"];
 

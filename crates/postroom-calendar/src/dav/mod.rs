@@ -1,5 +1,6 @@
 //! CalDAV (RFC 4791) and CardDAV (RFC 6352).
 
+mod budget;
 mod calendars;
 mod cards;
 mod discover;

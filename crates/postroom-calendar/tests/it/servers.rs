@@ -127,3 +127,19 @@ async fn the_password_does_not_follow_a_redirect_to_another_site() {
     assert!(matches!(calendars(&url, &user).zone().await, Err(Error::OtherSite { .. })));
     assert_eq!(user.dav().requests(), 0);
 }
+
+#[tokio::test]
+async fn events_that_would_take_too_much_memory_are_left_out_and_counted() {
+    let user = Stack::dovecot().user();
+    let series = |number| {
+        let count = if number == 0 { 3 } else { 9_900 };
+        let lines = event(&format!("DTSTART:20270101T000000Z|RRULE:FREQ=HOURLY;COUNT={count}"));
+        (format!("{number}.ics"), calendar(&lines.replace("UID:one", &format!("UID:{number}"))))
+    };
+    let files: [_; 22] = std::array::from_fn(series);
+    user.dav().put("calendar", &files.each_ref().map(|(name, text)| (&**name, &**text)));
+    let calendars = calendars(&user.dav().url(), &user);
+    let listing = calendars.list(&span("2026-12-31", "2029-01-01")).await.unwrap();
+    assert_eq!(listing.unreadable, [Error::OverBudget("200,000 occurrences")]);
+    assert_eq!(listing.occurrences.len(), 20 * 9_900 + 3);
+}

@@ -66,12 +66,17 @@ pub(super) async fn spool(mut response: Response, max_bytes: u64) -> Result<Spoo
         _ => None,
     };
     let damaged = |_: io::Error| FetchError::Transport("the compressed body is damaged".into());
-    let mut spool = Spool::new(max_bytes)?;
+    let (mut spool, mut compressed) = (Spool::new(max_bytes)?, 0);
     while let Some(chunk) = response.chunk().await? {
         let Some(gzip) = &mut gzip else {
             spool.write(&chunk).await?;
             continue;
         };
+        // Empty blocks unpack to nothing, however many there are.
+        compressed += chunk.len() as u64;
+        if compressed / 2 > max_bytes.max(GZIP_OVERHEAD) {
+            return Err(SpoolError::TooLarge { max_bytes }.into());
+        }
         // Deflate expands about a thousandfold at most, so a slice takes up to 1 MB.
         for slice in chunk.chunks(1024) {
             gzip.write_all(slice).map_err(damaged)?;
@@ -110,3 +115,6 @@ fn decoded(name: &str) -> String {
 fn text(response: &Response, name: HeaderName) -> Option<String> {
     Some(String::from_utf8_lossy(response.headers().get(name)?.as_bytes()).into_owned())
 }
+
+/// Room for a header with a name and a comment, around the smallest file.
+const GZIP_OVERHEAD: u64 = 4096;

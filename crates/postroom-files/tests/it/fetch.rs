@@ -75,6 +75,11 @@ fn answer(path: &str, port: u16) -> (String, Vec<u8>) {
             gzip.write_all(&vec![b'a'; size.parse().unwrap()]).unwrap();
             ok("\r\nContent-Encoding: gzip", &gzip.finish().unwrap())
         }
+        ["empty-members"] => {
+            let member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            ok("\r\nContent-Encoding: gzip", &member.finish().unwrap().repeat(1000))
+        }
+        ["long-head"] => ok(&format!("\r\nX: {}", "a".repeat(1 << 20)), b"a"),
         _ => ("404 Not Found".to_owned(), Vec::new()),
     }
 }
@@ -130,6 +135,8 @@ async fn every_hop_and_body_is_judged() {
         ("/unlabelled.pdf", "web page"),
         ("/short", "fetch failed"),
         ("/gzip/5001", "larger than"),
+        ("/empty-members", "larger than"),
+        ("/long-head", "fetch failed"),
         ("/missing", "404"),
     ] {
         let error = web.file(path).await.unwrap_err().to_string();

@@ -1,16 +1,20 @@
 //! Commands, built so that nobody's text can become syntax.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use crate::compose::Outgoing;
 
 #[derive(Clone, Default)]
 pub(super) struct Command {
-    pub(super) pieces: Vec<Piece>,
+    /// Shared, since a search is cloned for each of thousands of folders.
+    pub(super) pieces: Arc<Vec<Piece>>,
     /// The folder that this command selects, and whether for writing.
     pub(super) opens: Option<(String, bool)>,
     /// The server may think for long before it answers.
     pub(super) slow: bool,
+    /// The answer holds bodies or files.
+    pub(super) downloads: bool,
 }
 
 #[derive(Clone)]
@@ -60,12 +64,16 @@ impl Command {
     }
 
     pub(super) fn piece(mut self, piece: Piece) -> Self {
-        self.pieces.push(piece);
+        Arc::make_mut(&mut self.pieces).push(piece);
         self
     }
 
     pub(super) fn slow(self) -> Self {
         Self { slow: true, ..self }
+    }
+
+    pub(super) fn download(self) -> Self {
+        Self { downloads: true, ..self }
     }
 }
 

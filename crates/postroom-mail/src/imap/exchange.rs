@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::command::{Command, Piece};
-use super::response::{Data, Response, Status, Value};
+use super::response::{Data, Response, Status};
 use super::session::Selected;
+use super::value::Value;
+use crate::blob::SpoolFile;
 use crate::compose::Edition;
 use crate::net::Wire;
 use crate::{Error, Result};
@@ -20,6 +22,7 @@ pub(super) struct Exchange<'a> {
     /// The first command that has not ended. Untagged data is filed under it.
     oldest: usize,
     unsent: Vec<u8>,
+    spool: Option<SpoolFile>,
     /// Why the server is about to hang up, if it has said.
     farewell: Option<Status>,
 }
@@ -49,6 +52,7 @@ impl<'a> Exchange<'a> {
             answers: Vec::new(),
             oldest: 0,
             unsent: Vec::new(),
+            spool: None,
             farewell: None,
         }
     }
@@ -68,6 +72,9 @@ impl<'a> Exchange<'a> {
         self.answers.resize_with(commands.len(), Answer::default);
         for (index, command) in commands.iter().enumerate() {
             self.write(index, command).await?;
+            if self.unsent.len() > MOST_UNSENT {
+                self.flush().await?;
+            }
         }
         self.flush().await?;
 
@@ -88,7 +95,7 @@ impl<'a> Exchange<'a> {
     /// Queues one command. The queue is sent first wherever the server must be waited for.
     async fn write(&mut self, index: usize, command: &Command) -> Result<()> {
         self.unsent.extend(format!("p{} ", self.first_tag + index).bytes());
-        for piece in &command.pieces {
+        for piece in command.pieces.iter() {
             let length = match piece {
                 Piece::Syntax(syntax) => {
                     self.unsent.extend(syntax.bytes());
@@ -135,7 +142,7 @@ impl<'a> Exchange<'a> {
 
     /// Files one response under its command, and says whether it asks us to continue.
     async fn receive(&mut self) -> Result<bool> {
-        match Response::read(&mut self.wire).await? {
+        match Response::read(&mut self.wire, &mut self.spool).await? {
             Response::Continue => return Ok(true),
             Response::Bye(status) => self.farewell = Some(status),
             Response::Data(data) => {
@@ -169,7 +176,7 @@ impl Answer {
         if self.status.ok {
             return Ok(());
         }
-        let reply = self.status.text.clone();
+        let reply = self.status.reply();
         Err(if self.status.mentions(&["quota"]) {
             Error::Full(reply)
         } else if self.status.has_code(&["UNAVAILABLE", "INUSE"]) {
@@ -198,3 +205,4 @@ impl Answer {
 }
 
 const SLOW_PATIENCE: Duration = Duration::from_secs(45);
+const MOST_UNSENT: usize = 256 << 10;

@@ -6,12 +6,13 @@ use std::io::BufReader;
 use chrono::DateTime;
 
 use super::command::Command;
-use super::response::Value;
 use super::session::Session;
+use super::value::Value;
 use super::visit::{Items, News, Visit, Visited, by_folder, in_order};
 use super::{Imap, again_if_lost, structure};
+use crate::budget::{Allowance, LARGEST_STEP};
 use crate::mailbox::{blocking, only};
-use crate::mime::{Headers, Layout, Section, scan};
+use crate::mime::{Headers, Layout, Part, Section, scan};
 use crate::{Error, Fetched, Flags, Known, Locator, Newest, Result, Summary, Want};
 
 impl Imap {
@@ -27,17 +28,19 @@ impl Imap {
         let total = (visited.selected.exists as usize).saturating_sub(visited.found().len());
         let (folder, validity) = (std::sync::Arc::<str>::from(folder), visited.selected.validity);
         let uids: Vec<_> = visited.fetched.keys().rev().copied().collect();
-        let mut messages = Vec::new();
+        if uids.len() != count.min(last as usize) {
+            return Ok(None);
+        }
+        let (mut messages, mut memory) = (Vec::new(), Allowance::default());
         for uid in uids {
             let at = Locator { folder: folder.clone(), validity, uid };
-            match visited.message(&at).and_then(|items| items.summary(&at)) {
-                Ok(found) => messages.push(self.completed(found).await),
-                // Mail marked as deleted has taken places in the window.
+            match visited.message(&at).and_then(|items| items.summary(&at, &mut memory)) {
+                Ok(found) => messages.push(self.completed(found, &mut memory).await),
+                // Mail marked as deleted has taken places in the window, or one is too large.
                 Err(_) => return Ok(None),
             }
         }
-        let whole = messages.len() == count.min(last as usize);
-        Ok(whole.then_some(Newest { total, messages, more: last as usize > count }))
+        Ok(Some(Newest { total, messages, more: last as usize > count }))
     }
 
     pub(super) async fn fetch_summaries(
@@ -45,12 +48,11 @@ impl Imap {
         messages: &[Locator],
         known: Known,
     ) -> Result<Vec<Result<Summary>>> {
-        let mut summaries = Vec::new();
-        for found in
-            self.fetch_each(messages, known, Session::summary_items, Items::summary).await?
-        {
+        let (mut summaries, mut memory) = (Vec::new(), Allowance::default());
+        let read = |items: &mut Items, at: &Locator| items.summary(at, &mut memory);
+        for found in self.fetch_each(messages, known, Session::summary_items, read).await? {
             summaries.push(match found {
-                Ok(found) => Ok(self.completed(found).await),
+                Ok(found) => Ok(self.completed(found, &mut memory).await),
                 Err(error) => Err(error),
             });
         }
@@ -62,21 +64,22 @@ impl Imap {
         messages: &[Locator],
     ) -> Result<Vec<Result<Summary>>> {
         let items = "(UID FLAGS INTERNALDATE BODY.PEEK[HEADER.FIELDS (FROM TO CC BCC DATE)])";
-        let read = |items: &mut Items, at: &Locator| Ok(items.summary(at)?.0);
+        let mut memory = Allowance::default();
+        let read = |items: &mut Items, at: &Locator| Ok(items.summary(at, &mut memory)?.0);
         self.fetch_each(messages, Known::Earlier, |_| items.into(), read).await
     }
 
     pub(super) async fn fetch_file_marks(&self, messages: &[Locator]) -> Result<Vec<Result<bool>>> {
         let items = |_: &Session| "(UID BODYSTRUCTURE)".to_owned();
-        let layouts =
-            self.fetch_each(messages, Known::Earlier, items, |items, _| Ok(items.layout())).await?;
+        let read =
+            |items: &mut Items, _: &Locator| Ok(items.layout().map(|it| it.has_attachments()));
+        let told = self.fetch_each(messages, Known::Earlier, items, read).await?;
         let mut marks = Vec::new();
-        for (layout, at) in layouts.into_iter().zip(messages) {
-            let layout = match layout.transpose() {
-                Some(layout) => layout,
-                None => self.scan_layout(at).await,
-            };
-            marks.push(layout.map(|layout| layout.has_attachments()));
+        for (mark, at) in told.into_iter().zip(messages) {
+            marks.push(match mark.transpose() {
+                Some(mark) => mark,
+                None => self.scan_layout(at).await.map(|layout| layout.has_attachments()),
+            });
         }
         Ok(marks)
     }
@@ -101,10 +104,9 @@ impl Imap {
                         (items.flags(), items.take(&session.section_names(want).1));
                     // After a refusal, even what did come may be cut short.
                     visited.check("fetch it")?;
-                    Ok(Fetched {
-                        flags,
-                        bytes: bytes.and_then(Value::into_blob).ok_or(Error::EmptyPart)?,
-                    })
+                    let bytes = bytes.and_then(Value::into_blob).ok_or(Error::EmptyPart)?;
+                    // A server may send more than it was asked for.
+                    Ok(Fetched { flags, bytes: bytes.truncated(want.limit.unwrap_or(u64::MAX)) })
                 });
                 answers.push((*index, fetched));
             }
@@ -117,7 +119,21 @@ impl Imap {
         messages: &[Locator],
         known: Known,
         items: impl Fn(&Session) -> String,
-        read: impl Fn(&mut Items, &Locator) -> Result<T>,
+        mut read: impl FnMut(&mut Items, &Locator) -> Result<T>,
+    ) -> Result<Vec<Result<T>>> {
+        let mut answers = Vec::new();
+        for some in messages.chunks(LARGEST_STEP) {
+            answers.extend(self.fetch_at_once(some, known, &items, &mut read).await?);
+        }
+        Ok(answers)
+    }
+
+    async fn fetch_at_once<T>(
+        &self,
+        messages: &[Locator],
+        known: Known,
+        items: impl Fn(&Session) -> String,
+        mut read: impl FnMut(&mut Items, &Locator) -> Result<T>,
     ) -> Result<Vec<Result<T>>> {
         let folders = by_folder(messages);
         let plan = |session: &Session| {
@@ -143,14 +159,21 @@ impl Imap {
     }
 
     /// Gives a summary its layout. A message that cannot be scanned either is still listed.
-    async fn completed(&self, (mut summary, layout): (Summary, Option<Layout>)) -> Summary {
-        summary.layout = match layout {
-            Some(layout) => layout,
-            None => {
-                self.scan_layout(&summary.at).await.unwrap_or_else(|_| Layout::opaque(summary.size))
-            }
-        };
-        summary
+    async fn completed(
+        &self,
+        (mut summary, layout): (Summary, Option<Layout>),
+        memory: &mut Allowance,
+    ) -> Summary {
+        if let Some(layout) = layout {
+            return Summary { layout, ..summary };
+        }
+        let scanned = self.scan_layout(&summary.at).await.and_then(|layout| {
+            let footprint = layout.texts().chain(&layout.files).map(footprint).sum();
+            memory.spend(footprint)?;
+            summary.footprint += footprint;
+            Ok(layout)
+        });
+        Summary { layout: scanned.unwrap_or_else(|_| Layout::opaque(summary.size)), ..summary }
     }
 
     async fn scan_layout(&self, at: &Locator) -> Result<Layout> {
@@ -177,7 +200,7 @@ impl Session {
             if visited.check("search").is_err() {
                 return Ok(None);
             }
-            newer = visited.found().len() as u32;
+            newer = visited.found().len().try_into().unwrap_or(u32::MAX);
             last = visited.selected.exists.saturating_sub(newer);
         }
 
@@ -222,7 +245,7 @@ impl Session {
         let labels = if self.is_gmail() { " X-GM-LABELS" } else { "" };
         let commands = groups.iter().flat_map(|(item, uids)| {
             Command::for_uids("FETCH", uids, |fetch| {
-                fetch.syntax(format!("(UID FLAGS{labels} {item})"))
+                fetch.syntax(format!("(UID FLAGS{labels} {item})")).download()
             })
         });
         commands.collect()
@@ -269,14 +292,22 @@ impl Items {
 
     pub(super) fn header_block(&mut self) -> Result<Vec<u8>> {
         let block = self.take("HEADER").ok_or(Error::Gone)?.into_blob();
-        Ok(block.map(crate::mailbox::Blob::into_vec).transpose()?.unwrap_or_default())
+        let block = block.map(|block| block.truncated(LARGEST_HEADER_BLOCK).into_vec());
+        Ok(block.transpose()?.unwrap_or_default())
     }
 
     fn layout(&self) -> Option<Layout> {
         self.get("BODYSTRUCTURE").and_then(structure::parse).map(Layout::of)
     }
 
-    fn summary(&mut self, at: &Locator) -> Result<(Summary, Option<Layout>)> {
+    fn summary(
+        &mut self,
+        at: &Locator,
+        memory: &mut Allowance,
+    ) -> Result<(Summary, Option<Layout>)> {
+        let block = self.header_block()?;
+        let footprint = self.footprint() + Summary::footprint_of(&block);
+        memory.spend(footprint)?;
         let received = self.get("INTERNALDATE").map(Value::text).unwrap_or_default();
         let received = DateTime::parse_from_str(received.trim(), "%d-%b-%Y %H:%M:%S %z");
         let summary = Summary {
@@ -284,9 +315,10 @@ impl Items {
             flags: self.flags(),
             received: received.unwrap_or_default().to_utc(),
             size: self.get("RFC822.SIZE").and_then(Value::number).unwrap_or(0),
-            headers: Headers::parse(&self.header_block()?),
+            headers: Headers::parse(&block),
             layout: Layout::default(),
             thread: self.get("X-GM-THRID").and_then(Value::number),
+            footprint,
         };
         Ok((summary, self.layout()))
     }
@@ -299,3 +331,12 @@ pub(super) fn in_folder(visited: &mut Result<Visited>) -> Result<&mut Visited> {
         error => error.clone(),
     })
 }
+
+/// About how many bytes a part takes in memory.
+fn footprint(part: &Part) -> usize {
+    let texts = [&part.name, &part.content_id, &part.charset, &part.method].into_iter().flatten();
+    size_of::<Part>() + texts.chain([&part.media_type]).map(String::len).sum::<usize>()
+}
+
+/// As for a message that is scanned here.
+const LARGEST_HEADER_BLOCK: u64 = 1 << 20;

@@ -3,9 +3,10 @@
 use super::Imap;
 use super::command::Command;
 use super::exchange::Answer;
-use super::response::Value;
 use super::session::Session;
-use crate::{Counts, Error, Folder, Query, Result, Role};
+use super::value::Value;
+use crate::budget::Allowance;
+use crate::{Counts, Error, Folder, Limit, Query, Result, Role};
 
 impl Imap {
     pub(super) async fn list(&self) -> Result<Vec<Folder>> {
@@ -17,7 +18,13 @@ impl Imap {
         };
         let answer = session.run(Command::new(format!(r#"{verb} "" "*"{roles}"#))).await?;
         answer.check("list the folders")?;
-        Ok(answer.named(verb).filter_map(folder).collect())
+        let folders: Vec<_> = answer.named(verb).filter_map(folder).collect();
+        // The list is kept, and a search of everything sends commands for each folder.
+        if folders.len() > MOST_FOLDERS {
+            return Err(Error::OverBudget(Limit::Count(MOST_FOLDERS, "folders")));
+        }
+        Allowance::new(ALL_NAMES).spend(folders.iter().map(|folder| folder.name.len()).sum())?;
+        Ok(folders)
     }
 
     pub(super) async fn status(&self, folders: &[String]) -> Result<Vec<Result<Counts>>> {
@@ -69,13 +76,12 @@ impl Session {
 
     pub(super) async fn delete_folder(&mut self, name: &str) -> Result<()> {
         self.leave_folder().await?;
-        // Mail that is only marked as deleted is still somebody's mail.
+        // STATUS counts mail that is only marked as deleted, which is still somebody's mail.
         let held = crate::mailbox::only(self.status(&[name.to_owned()]).await)?.total;
         if held > 0 {
-            let reason = format!(
-                "it holds {} marked as deleted and not yet purged",
-                postroom_files::counted(held, "message")
-            );
+            let held = postroom_files::counted(held, "message");
+            let reason =
+                format!("it holds {held}, just arrived or marked as deleted and not purged");
             return Err(Error::FolderKept { name: name.to_owned(), reason });
         }
         self.run(Command::new("DELETE").folder(name)).await?.check("delete the folder")?;
@@ -117,3 +123,6 @@ fn counts_of(folder: &str, answers: &[Answer]) -> Option<Counts> {
     let item = |name| items.iter().skip_while(|item| item.upper() != name).nth(1)?.number();
     Some(Counts { total: item("MESSAGES")?, unread: item("UNSEEN").unwrap_or(0) })
 }
+
+const MOST_FOLDERS: usize = 20_000;
+const ALL_NAMES: usize = 4 << 20;

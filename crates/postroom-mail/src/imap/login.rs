@@ -11,10 +11,10 @@ impl Session {
     pub(super) async fn open(server: &Server) -> Result<Self> {
         let proof = server.proof().await?;
         let mut wire = Wire::connect(server).await?;
-        let greeting = match Response::read(&mut wire).await? {
+        let greeting = match Response::read(&mut wire, &mut None).await? {
             Response::Data(Data::Status(greeting)) if greeting.ok => greeting,
             Response::Data(Data::Status(refusal)) | Response::Bye(refusal) => {
-                return Err(server.login_failed(LoginFailure::Unavailable, refusal.text));
+                return Err(server.login_failed(LoginFailure::Unavailable, refusal.reply()));
             }
             _ => return Err(wire.garbled("it is not IMAP")),
         };
@@ -56,7 +56,7 @@ impl Session {
         let Answer { status, .. } = self.run_before_login(server, command).await?;
         if !status.ok {
             let failure = stated_failure(&status).unwrap_or(LoginFailure::Credentials);
-            return Err(server.login_failed(failure, status.text));
+            return Err(server.login_failed(failure, status.reply()));
         }
         self.learn_capabilities(server).await?;
         // 163 and QQ refuse to open a folder for a client that has not named itself.
@@ -80,7 +80,7 @@ impl Session {
             Ok(mut answers) => Ok(answers.pop().unwrap_or_default()),
             Err(broken) => Err(broken.farewell.map_or(broken.error, |farewell| {
                 let failure = stated_failure(&farewell).unwrap_or(LoginFailure::Unavailable);
-                server.login_failed(failure, farewell.text)
+                server.login_failed(failure, farewell.reply())
             })),
         }
     }

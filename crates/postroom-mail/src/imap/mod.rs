@@ -15,6 +15,7 @@ mod search;
 mod session;
 mod shares;
 mod structure;
+mod value;
 mod visit;
 
 use std::sync::Arc;

@@ -1,12 +1,14 @@
 //! Moving messages, with MOVE (RFC 6851) and UIDPLUS (RFC 4315) or without them.
 
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use super::changes::{Outcomes, Step, check_all};
 use super::command::Command;
-use super::response::expand_set;
+use super::response::runs;
 use super::session::Session;
 use super::visit::{Visit, Visited};
 use crate::mailbox::only;
@@ -32,8 +34,9 @@ impl Step for Move<'_> {
         // Only COPYUID tells what a refused MOVE did move, or which messages had just gone.
         let codes = answers.iter().flat_map(|answer| answer.codes("COPYUID"));
         let codes = codes.filter(|_| session.has("UIDPLUS"));
+        let asked = uids.iter().copied().collect();
         let mut outcomes: Outcomes<_> =
-            codes.filter_map(|code| self.copied(code)).flatten().collect();
+            codes.filter_map(|code| self.copied(code, &asked)).flatten().collect();
         let verdict = check_all(&answers, "move it");
         if verdict.is_err() || outcomes.is_empty() {
             for uid in uids {
@@ -56,18 +59,21 @@ impl Step for Move<'_> {
 
 /// What tells the moved messages among the newcomers in their new folder.
 struct Trail {
-    marks: Vec<(u32, Vec<u8>)>,
+    marks: Vec<(u32, u64)>,
     held_before: u64,
 }
 
 impl Move<'_> {
     /// RFC 4315 §3: the new UIDVALIDITY, the old UIDs, and the new ones in the same order.
-    fn copied(&self, code: &str) -> Option<Outcomes<Option<Locator>>> {
+    /// Only those that were `asked` for are believed, since the originals are expunged next.
+    fn copied(&self, code: &str, asked: &BTreeSet<u32>) -> Option<Outcomes<Option<Locator>>> {
         let mut words = code.split(' ');
         let (folder, validity) = (Arc::<str>::from(self.to), words.next()?.parse().ok()?);
-        let (old, new) = (expand_set(words.next()?)?, expand_set(words.next()?)?);
+        let mut set = || runs(words.next()?.as_bytes()).collect::<Option<Vec<_>>>();
+        let pairs = set()?.into_iter().flatten().zip(set()?.into_iter().flatten());
+        let pairs = pairs.take(asked.len()).filter(|(old, _)| asked.contains(old));
         let place = |uid| Ok(Some(Locator { folder: folder.clone(), validity, uid }));
-        Some(old.into_iter().zip(new.into_iter().map(place)).collect())
+        Some(pairs.map(|(old, new)| (old, place(new))).collect())
     }
 
     async fn lay_trail(&self, session: &mut Session, uids: &[u32]) -> Result<Option<Trail>> {
@@ -99,10 +105,14 @@ impl Move<'_> {
     }
 }
 
-fn marks(visited: Visited) -> Vec<(u32, Vec<u8>)> {
-    let marks =
-        visited.fetched.into_iter().map(|(uid, mut items)| Some((uid, items.header_block().ok()?)));
-    marks.flatten().collect()
+/// Each message's UID, and a hash of the headers that tell it from others.
+fn marks(visited: Visited) -> Vec<(u32, u64)> {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    let marks = visited
+        .fetched
+        .into_iter()
+        .filter_map(|(uid, mut items)| Some((uid, hasher.hash_one(items.header_block().ok()?))));
+    marks.collect()
 }
 
 const MARK: &str = "(UID BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE FROM SUBJECT)])";

@@ -4,11 +4,13 @@
 //! knows only lists, strings and atoms, so an extension or a broken part cannot end the session.
 
 use std::collections::VecDeque;
-use std::io::Seek;
+use std::io::{Seek, Write};
+use std::ops::RangeInclusive;
 
-use crate::Result;
-use crate::mailbox::Blob;
+use super::value::{Tokens, Value};
+use crate::blob::{Blob, SpoolFile};
 use crate::net::Wire;
+use crate::{Result, UidSet};
 
 #[derive(Debug)]
 pub(super) enum Response {
@@ -30,7 +32,7 @@ pub(super) enum Data {
     /// The items of a FETCH: names and values in turn.
     Fetch(Vec<Value>),
     /// The numbers of a SEARCH or ESEARCH.
-    Search(Vec<u32>),
+    Search(UidSet),
     /// Any other, with its name in upper case.
     Named(String, Vec<Value>),
 }
@@ -43,37 +45,36 @@ pub(super) struct Status {
     pub(super) text: String,
 }
 
-#[derive(Debug)]
-pub(super) enum Value {
-    Nil,
-    /// An atom or a string: servers mix them up.
-    Bytes(Vec<u8>),
-    /// A literal too large for memory.
-    Spooled(Blob),
-    List(Vec<Self>),
-}
-
 impl Response {
-    pub(super) async fn read(wire: &mut Wire) -> Result<Self> {
+    /// Reads one, and counts the memory that it takes against the budget of the exchange.
+    /// Literals that do not belong in memory are added to `spool`, which is made on first need.
+    pub(super) async fn read(wire: &mut Wire, spool: &mut Option<SpoolFile>) -> Result<Self> {
         // Each literal is set aside, and a line feed, which no line holds, marks its place.
         let (mut line, mut literals) = (Vec::new(), VecDeque::new());
         wire.read_line(&mut line, LONGEST_LINE).await?;
+        wire.meter.memory.spend(2 * size_of::<Self>())?;
         if let Some(response) = Self::of_status_line(&line) {
-            return Ok(response);
+            return wire.meter.memory.spend(line.len()).map(|()| response);
         }
-        let (mut held, mut spooled) = (0_usize, 0_usize);
         while let Some((start, length)) = announced_literal(&line) {
-            let total = if length <= LARGEST_IN_MEMORY { &mut held } else { &mut spooled };
-            *total = total.saturating_add(length.max(size_of::<Value>()));
-            if held > LONGEST_LINE || spooled > MOST_SPOOLED {
-                return Err(wire.garbled("literals of impossible size"));
-            }
-            literals.push_back(read_literal(wire, length).await?);
             line.truncate(start);
+            let is_section = matches!(line.as_slice(), [.., b']' | b'>', b' ']);
+            let literal =
+                if length > LARGEST_IN_MEMORY || is_section && wire.meter.memory.is_half_spent() {
+                    spool_literal(wire, length, spool).await?
+                } else {
+                    read_literal(wire, length).await?
+                };
+            wire.meter.memory.spend(literal.footprint())?;
+            literals.push_back(literal);
             line.push(b'\n');
             wire.read_line(&mut line, LONGEST_LINE).await?;
         }
-        Data::parse(&line, literals).map(Self::Data).ok_or_else(|| wire.garbled("it is not IMAP"))
+
+        let mut tokens = Tokens::new(&line, literals, wire.meter.memory.left());
+        let data = Data::parse(&mut tokens);
+        wire.meter.memory.spend(tokens.footprint)?;
+        data.map(Self::Data).ok_or_else(|| wire.garbled("it is not IMAP"))
     }
 
     fn of_status_line(line: &[u8]) -> Option<Self> {
@@ -81,13 +82,15 @@ impl Response {
             return Some(Self::Continue);
         }
         let mut words = line.splitn(3, |byte| *byte == b' ');
-        let (tag, word) = (words.next()?, words.next()?.to_ascii_uppercase());
+        let (tag, word) = (words.next()?, words.next()?);
+        let word = word.get(..8).unwrap_or(word).to_ascii_uppercase();
         let ok = match word.as_slice() {
             b"OK" | b"PREAUTH" => true,
             b"NO" | b"BAD" | b"BYE" => false,
             _ => return None,
         };
-        let text = String::from_utf8_lossy(words.next().unwrap_or_default()).into_owned();
+        let text = words.next().unwrap_or_default();
+        let text = String::from_utf8_lossy(text.get(..LONGEST_STATUS).unwrap_or(text)).into_owned();
         Some(match tag {
             b"*" if word == b"BYE" => Self::Bye(Status { ok, text }),
             b"*" => Self::Data(Data::Status(Status { ok, text })),
@@ -97,11 +100,11 @@ impl Response {
 }
 
 impl Data {
-    fn parse(line: &[u8], literals: VecDeque<Value>) -> Option<Self> {
-        if line.is_empty() {
+    fn parse(tokens: &mut Tokens<'_>) -> Option<Self> {
+        if tokens.rest.is_empty() {
             return Some(Self::Named(String::new(), Vec::new()));
         }
-        let mut tokens = Tokens { rest: line.strip_prefix(b"* ")?, literals };
+        tokens.rest = tokens.rest.strip_prefix(b"* ")?;
         let first = tokens.next()?;
         if let Some(number) = first.number() {
             return Some(match tokens.next()?.upper().as_str() {
@@ -111,14 +114,18 @@ impl Data {
                 name => Self::Named(name.to_owned(), Vec::new()),
             });
         }
-        Some(match first.upper().as_str() {
-            "SEARCH" => Self::Search(tokens.filter_map(|token| token.number()).collect()),
-            "ESEARCH" => match tokens.skip_while(|token| token.upper() != "ALL").nth(1) {
-                Some(set) => Self::Search(expand_set(&set.upper())?),
-                None => Self::Search(Vec::new()),
+        // A million numbers do not become a million values.
+        let mut words = tokens.rest.split(|byte| *byte == b' ');
+        let found: UidSet = match first.upper().as_str() {
+            "SEARCH" => words.filter_map(number).collect(),
+            "ESEARCH" => match words.find(|word| word.eq_ignore_ascii_case(b"ALL")) {
+                Some(_) => runs(words.next()?).collect::<Option<_>>()?,
+                None => UidSet::default(),
             },
-            name => Self::Named(name.to_owned(), tokens.collect()),
-        })
+            name => return Some(Self::Named(name.to_owned(), tokens.collect())),
+        };
+        tokens.footprint += found.footprint();
+        Some(Self::Search(found))
     }
 }
 
@@ -128,6 +135,11 @@ impl Status {
         let code = self.text.strip_prefix('[')?.split_once(']')?.0;
         let (found, rest) = code.split_once(' ').unwrap_or((code, ""));
         found.eq_ignore_ascii_case(name).then_some(rest)
+    }
+
+    /// The start of its text, for an error. A batch holds a copy for each of its messages.
+    pub(super) fn reply(&self) -> String {
+        self.text.chars().take(LONGEST_REPLY).collect()
     }
 
     pub(super) fn has_code(&self, names: &[&str]) -> bool {
@@ -140,58 +152,18 @@ impl Status {
     }
 }
 
-impl Value {
-    pub(super) fn bytes(&self) -> Option<&[u8]> {
-        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
-    }
-
-    pub(super) fn text(&self) -> String {
-        String::from_utf8_lossy(self.bytes().unwrap_or_default()).into_owned()
-    }
-
-    pub(super) fn upper(&self) -> String {
-        self.text().to_ascii_uppercase()
-    }
-
-    /// The name of a folder or label.
-    pub(super) fn name(&self) -> String {
-        let decoded = encodify::utf7::IMAP.decode(self.bytes().unwrap_or_default());
-        decoded.unwrap_or_else(|_| self.text())
-    }
-
-    pub(super) fn number<N: std::str::FromStr>(&self) -> Option<N> {
-        str::from_utf8(self.bytes()?).ok()?.parse().ok()
-    }
-
-    pub(super) fn list(&self) -> &[Self] {
-        if let Self::List(items) = self { items } else { &[] }
-    }
-
-    pub(super) fn into_blob(self) -> Option<Blob> {
-        match self {
-            Self::Bytes(bytes) => Some(bytes.into()),
-            Self::Spooled(blob) => Some(blob),
-            Self::Nil | Self::List(_) => None,
-        }
-    }
-
-    fn into_list(self) -> Vec<Self> {
-        if let Self::List(items) = self { items } else { Vec::new() }
-    }
+/// The runs of a set such as `1:3,7`, in the order given. One that is malformed is `None`.
+pub(super) fn runs(set: &[u8]) -> impl Iterator<Item = Option<RangeInclusive<u32>>> {
+    set.split(|byte| *byte == b',').map(|run| {
+        let mut ends = run.splitn(2, |byte| *byte == b':').map(number);
+        let one = ends.next()??;
+        let other = ends.next().unwrap_or(Some(one))?;
+        Some(one.min(other)..=one.max(other))
+    })
 }
 
-/// The numbers of a set such as `1:3,7`, in the order given.
-pub(super) fn expand_set(set: &str) -> Option<Vec<u32>> {
-    let mut numbers = Vec::new();
-    for run in set.split(',') {
-        let (a, b) = run.split_once(':').unwrap_or((run, run));
-        let (a, b): (u32, u32) = (a.parse().ok()?, b.parse().ok()?);
-        if numbers.len() + a.abs_diff(b) as usize > LARGEST_SET {
-            return None;
-        }
-        numbers.extend(a.min(b)..=a.max(b));
-    }
-    Some(numbers)
+fn number(digits: &[u8]) -> Option<u32> {
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// Where `{123}` or `~{123}` starts at the end of `line`, and its number.
@@ -202,107 +174,42 @@ fn announced_literal(line: &[u8]) -> Option<(usize, usize)> {
 }
 
 async fn read_literal(wire: &mut Wire, length: usize) -> Result<Value> {
-    if length <= LARGEST_IN_MEMORY {
-        let mut bytes = Vec::with_capacity(length);
-        wire.read_into(length, &mut bytes).await?;
-        return Ok(Value::Bytes(bytes));
-    }
-    let mut file = tempfile::tempfile()?;
-    wire.read_into(length, &mut file).await?;
-    file.rewind()?;
-    Ok(Value::Spooled(Blob::Disk(file, length as u64)))
+    let mut bytes = Vec::with_capacity(length);
+    wire.read_into(length, |piece| bytes.write_all(piece)).await?;
+    Ok(Value::Bytes(bytes))
 }
 
-struct Tokens<'a> {
-    rest: &'a [u8],
-    literals: VecDeque<Value>,
+async fn spool_literal(
+    wire: &mut Wire,
+    length: usize,
+    spool: &mut Option<SpoolFile>,
+) -> Result<Value> {
+    let file = match spool {
+        Some(file) => file,
+        None => spool.insert(tempfile::tempfile()?.into()),
+    };
+    let start = file.lock().stream_position()?;
+    wire.read_into(length, |piece| file.lock().write_all(piece)).await?;
+    Ok(Value::Spooled(Blob::Disk(file.clone(), start..start + length as u64)))
 }
 
-impl Iterator for Tokens<'_> {
-    type Item = Value;
-
-    /// Lists are built without recursion. One that is too deep is `Nil`; one left open is closed.
-    fn next(&mut self) -> Option<Value> {
-        let (mut open, mut too_deep): (Vec<Vec<Value>>, usize) = (Vec::new(), 0);
-        loop {
-            let value = match self.rest.first() {
-                None => Value::List(open.pop()?),
-                Some(b'"') => self.quoted(),
-                Some(&mark @ (b' ' | b'(' | b')' | b'\n')) => {
-                    self.rest.split_off_first();
-                    match mark {
-                        b'\n' => self.literals.pop_front()?,
-                        b')' if too_deep > 0 => {
-                            too_deep -= 1;
-                            Value::Nil
-                        }
-                        b')' => open.pop().map_or(Value::Nil, Value::List),
-                        b'(' if open.len() == DEEPEST => {
-                            too_deep += 1;
-                            continue;
-                        }
-                        b'(' => {
-                            open.push(Vec::new());
-                            continue;
-                        }
-                        _ => continue,
-                    }
-                }
-                Some(_) => self.atom(),
-            };
-            match open.last_mut() {
-                None => return Some(value),
-                Some(list) if too_deep == 0 => list.push(value),
-                Some(_) => {}
-            }
-        }
-    }
-}
-
-impl Tokens<'_> {
-    fn quoted(&mut self) -> Value {
-        let mut bytes = Vec::new();
-        self.rest.split_off_first();
-        while let Some(&byte) = self.rest.split_off_first() {
-            match byte {
-                b'"' => break,
-                b'\\' => bytes.extend(self.rest.split_off_first()),
-                _ => bytes.push(byte),
-            }
-        }
-        Value::Bytes(bytes)
-    }
-
-    /// `BODY[HEADER.FIELDS (A B)]<0>` is one atom, spaces and all.
-    fn atom(&mut self) -> Value {
-        let section = self.rest.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"BODY["));
-        // One that is never closed ends with the line, or each would search all that follows it.
-        let end_of_section = || memchr::memchr(b']', self.rest).unwrap_or(self.rest.len());
-        let skip = if section { end_of_section() } else { 0 };
-        let end = self.rest.iter().skip(skip).position(|byte| b" ()\"\n".contains(byte));
-        let atom;
-        (atom, self.rest) = self.rest.split_at(end.map_or(self.rest.len(), |end| skip + end));
-        if atom == b"NIL" { Value::Nil } else { Value::Bytes(atom.to_vec()) }
-    }
-}
-
-/// Room for a plain SEARCH over several million messages.
-const LONGEST_LINE: usize = 64 << 20;
-const LARGEST_SET: usize = 10_000_000;
-const MOST_SPOOLED: usize = 1 << 30;
-const LARGEST_IN_MEMORY: usize = 128 * 1024;
-const DEEPEST: usize = 64;
+/// Room for a plain SEARCH that finds four million messages.
+const LONGEST_LINE: usize = 32 << 20;
+/// Room for the COPYUID of the longest command, and for thousands of PERMANENTFLAGS.
+const LONGEST_STATUS: usize = 64 << 10;
+const LONGEST_REPLY: usize = 500;
+const LARGEST_IN_MEMORY: usize = 128 << 10;
 
 #[cfg(test)]
-pub(super) mod tests {
+mod tests {
     use super::*;
-
-    pub(in crate::imap) fn value(text: &str) -> Value {
-        Tokens { rest: text.as_bytes(), literals: VecDeque::new() }.next().unwrap()
-    }
+    use crate::budget::{Budget, MEMORY};
+    use crate::{Error, Limit};
 
     async fn read(bytes: Vec<u8>) -> Result<Response> {
-        Response::read(&mut Wire::over(std::io::Cursor::new(bytes), "test".into())).await
+        let mut wire = Wire::over(std::io::Cursor::new(bytes), "test".into());
+        wire.meter = Budget::IMAP.start();
+        Response::read(&mut wire, &mut None).await
     }
 
     #[tokio::test]
@@ -321,23 +228,32 @@ pub(super) mod tests {
         assert_eq!((status.ok, status.code("overquota")), (false, Some("")));
     }
 
-    #[test]
-    fn nesting_past_the_limit_is_skipped_and_what_follows_is_read() {
-        let deep = value(&format!("({}x{} after)", "(".repeat(100_000), ")".repeat(100_000)));
-        assert_eq!(deep.list()[1].text(), "after");
-    }
-
-    #[test]
-    fn a_section_that_is_never_closed_is_searched_once() {
-        assert_eq!(value("(BODY[ BODY[ BODY[)").list().len(), 1);
+    #[tokio::test]
+    async fn a_set_stays_ranges_in_either_form() {
+        for (line, count) in [
+            ("* ESEARCH (TAG \"p1\") UID ALL 7,4294967295:9,3 MODSEQ 1", u32::MAX as usize - 6),
+            ("* ESEARCH (TAG \"p1\") UID", 0),
+            ("* SEARCH 3 1 2 9 (MODSEQ 77)", 4),
+        ] {
+            let response = read(format!("{line}\r\n").into()).await;
+            let Ok(Response::Data(Data::Search(found))) = response else { panic!("{line}") };
+            assert!(found.len() == count && found.footprint() < 100, "{line}");
+        }
     }
 
     #[tokio::test]
-    async fn the_literals_of_one_response_are_bounded_together() {
-        let literal = format!("{{{LARGEST_IN_MEMORY}}}\r\n{}", "x".repeat(LARGEST_IN_MEMORY));
-        let line =
-            format!("* 1 FETCH ({})\r\n", literal.repeat(LONGEST_LINE / LARGEST_IN_MEMORY + 1));
-        assert!(matches!(read(line.into()).await, Err(crate::Error::Garbled { .. })));
+    async fn sections_go_to_disk_where_other_literals_would_be_too_many() {
+        let (bytes, count) = ("x".repeat(LARGEST_IN_MEMORY), MEMORY / LARGEST_IN_MEMORY + 1);
+        let fetch = |name| {
+            let item = format!("{name} {{{LARGEST_IN_MEMORY}}}\r\n{bytes} ");
+            read(format!("* 1 FETCH ({})\r\n", item.repeat(count)).into())
+        };
+        assert_eq!(fetch("X").await.unwrap_err(), Error::OverBudget(Limit::Memory(MEMORY as u64)));
+
+        let Ok(Response::Data(Data::Fetch(items))) = fetch("BODY[1]").await else { panic!() };
+        let sections = items.into_iter().skip(1).step_by(2).filter_map(Value::into_blob);
+        let sections = sections.map(|section| section.into_vec().unwrap());
+        assert_eq!(sections.filter(|section| section == bytes.as_bytes()).count(), count);
     }
 
     #[tokio::test]

@@ -1,11 +1,14 @@
 //! One connection: what the server can do, and the folder that is selected.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::command::Command;
 use super::exchange::{Answer, Broken, Exchange};
-use super::response::{Data, Status, Value};
+use super::response::{Data, Status};
+use super::value::Value;
+use crate::budget::Budget;
 use crate::net::Wire;
 use crate::{Error, Result};
 
@@ -41,7 +44,7 @@ pub(super) struct Selected {
     /// At least this, going by the arrivals that were reported; 0 if the server does not say.
     pub(super) next_uid: u32,
     /// The flags that it keeps, where it says (RFC 3501 §7.1).
-    pub(super) permanent_flags: Option<String>,
+    pub(super) permanent_flags: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,10 +97,12 @@ impl Session {
 
     /// Sends all of `commands` at once, and gives their answers in order.
     pub(super) async fn exchange(&mut self, commands: Vec<Command>) -> Result<Vec<Answer>> {
+        let downloads = commands.iter().any(|command| command.downloads);
+        self.wire()?.meter = if downloads { Budget::IMAP_DOWNLOAD } else { Budget::IMAP }.start();
         self.try_exchange(commands).await.map_err(|broken| broken.error)
     }
 
-    /// The same, with the server's last words if it hangs up.
+    /// The same on what is left of the last budget, with the server's last words if it hangs up.
     pub(super) async fn try_exchange(
         &mut self,
         commands: Vec<Command>,
@@ -135,7 +140,7 @@ impl Session {
         for data in &answer.data {
             match (data, &mut self.selected) {
                 (Data::Named(name, values), _) if name == "CAPABILITY" => {
-                    self.capabilities = values.iter().map(Value::upper).collect();
+                    self.set_capabilities(values.iter().map(Value::text));
                 }
                 (Data::Exists(count), Some(selected)) => {
                     if command.opens.is_none() && selected.next_uid > 0 {
@@ -152,7 +157,7 @@ impl Session {
                     selected.validity = number("UIDVALIDITY").unwrap_or(selected.validity);
                     selected.next_uid = number("UIDNEXT").unwrap_or(selected.next_uid);
                     if let Some(flags) = status.code("PERMANENTFLAGS") {
-                        selected.permanent_flags = Some(flags.to_lowercase());
+                        selected.permanent_flags = Some(flags.to_lowercase().into());
                     }
                 }
                 _ => {}
@@ -167,11 +172,19 @@ impl Session {
 
     pub(super) fn note_capabilities(&mut self, status: &Status) {
         if let Some(listed) = status.code("CAPABILITY") {
-            self.capabilities = listed.split(' ').map(str::to_ascii_uppercase).collect();
+            self.set_capabilities(listed.split(' '));
         }
+    }
+
+    /// They are kept for as long as the connection, so no more are taken than a real server has.
+    fn set_capabilities(&mut self, names: impl Iterator<Item = impl AsRef<str>>) {
+        let names = names.take(MOST_CAPABILITIES).map(|name| name.as_ref().to_ascii_uppercase());
+        self.capabilities = names.filter(|name| name.len() <= LONGEST_CAPABILITY).collect();
     }
 }
 
 /// Routers forget a silent connection after about four minutes, and tell neither end.
 const TRUSTED_IDLE: Duration = Duration::from_secs(180);
 const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+const MOST_CAPABILITIES: usize = 500;
+const LONGEST_CAPABILITY: usize = 100;

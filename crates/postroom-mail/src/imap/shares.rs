@@ -50,8 +50,11 @@ impl Imap {
         let own =
             folders.iter().filter(|name| share.number == 0 || share.folders.contains_key(*name));
         let plan = |session: &Session| -> Vec<_> {
-            let visit =
-                |name: &String| Visit::searching(name, session.search_for(query, share.uids(name)));
+            let whole = session.search_for(query, None);
+            let visit = |name: &String| match share.uids(name) {
+                None => Visit::searching(name, whole.clone()),
+                uids => Visit::searching(name, session.search_for(query, uids)),
+            };
             own.clone().map(visit).collect()
         };
         if let Some(mut session) = self.spare_lease(share.number as usize).await {
@@ -98,7 +101,7 @@ impl Imap {
             let Extent { messages, next_uid } = *session.extents.get(name)?;
             (session.has_no_index() && messages >= fewest).then(|| (name.clone(), next_uid))
         };
-        Ok(folders.iter().filter_map(long).collect())
+        Ok(folders.iter().filter_map(long).take(MOST_SHARED).collect())
     }
 }
 
@@ -127,8 +130,7 @@ fn join(whole: &mut Result<Matches>, part: Result<Matches>) {
     let Ok(matches) = whole else { return };
     match part {
         Ok(part) if part.validity == matches.validity => {
-            matches.uids.extend(part.uids);
-            matches.uids.sort_unstable();
+            matches.uids.extend(part.uids.runs());
             matches.partial = matches.partial.take().or(part.partial);
         }
         Ok(_) => *whole = Err(crate::Error::Stale),
@@ -138,6 +140,8 @@ fn join(whole: &mut Result<Matches>, part: Result<Matches>) {
 
 /// The third connection stays free for other calls, and a small server has no third core.
 const SHARES: u32 = 2;
+/// Each needs a command of its own. Any others are searched whole, by the first share.
+const MOST_SHARED: usize = 100;
 const STRIPES: u32 = 96;
 /// Each of these takes Dovecot about a tenth of a second.
 const FEWEST_BODIES: u32 = 2_000;

@@ -1,6 +1,6 @@
 //! BODYSTRUCTURE (RFC 3501 §7.4.2) as a tree of parts.
 
-use super::response::Value;
+use super::value::Value;
 use crate::mime::{Encoding, Parameters, Part, Section, decode_words};
 
 /// `None` if the structure is broken, and the message itself must be scanned.
@@ -65,7 +65,7 @@ fn parameters(list: Option<&Value>) -> Parameters {
 
 #[cfg(test)]
 mod tests {
-    use super::super::response::tests::value;
+    use super::super::value::tests::value;
     use super::*;
 
     #[test]

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::command::Command;
 use super::exchange::Answer;
-use super::response::{Data, Value};
+use super::response::Data;
 use super::session::{Selected, Session};
+use super::value::Value;
 use crate::mailbox::only;
-use crate::{Error, Known, Locator, Result};
+use crate::{Error, Known, Locator, Result, UidSet};
 
 /// Commands to run in one folder. They are sent before it is known to be the right one, and may
 /// be sent twice, so they must only read.
@@ -152,16 +153,14 @@ impl Visited {
         self.answers.iter().try_for_each(|answer| answer.check(action))
     }
 
-    /// The numbers that its SEARCH gave, in ascending order.
-    pub(super) fn found(&self) -> Vec<u32> {
-        let lists =
+    /// The numbers that its SEARCH gave.
+    pub(super) fn found(&self) -> UidSet {
+        let sets =
             self.answers.iter().flat_map(|answer| &answer.data).filter_map(|data| match data {
                 Data::Search(numbers) => Some(numbers),
                 _ => None,
             });
-        let mut found: Vec<_> = lists.flatten().copied().collect();
-        found.sort_unstable();
-        found
+        sets.flat_map(UidSet::runs).collect()
     }
 
     /// What was fetched of the message `at`. A server answers OK for a UID that is gone, so this
@@ -195,6 +194,11 @@ impl Items {
     pub(super) fn take(&mut self, name: &str) -> Option<Value> {
         let index = self.0.iter().position(|(found, _)| found == name)?;
         Some(self.0.remove(index).1)
+    }
+
+    /// About how many bytes they take in memory.
+    pub(super) fn footprint(&self) -> usize {
+        self.0.iter().map(|(_, value)| value.footprint()).sum()
     }
 
     /// Servers differ in how they repeat a list of header names, and an offset of 0.

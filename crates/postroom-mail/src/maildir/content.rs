@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 
 use super::index::Entry;
-use crate::mailbox::Blob;
+use crate::blob::Blob;
 use crate::mime::{Headers, Layout, Section, read_header_block, scan};
 use crate::{Error, Fetched, Locator, Result, Summary, Want};
 
@@ -12,14 +12,16 @@ impl Entry {
     pub(super) fn heading(&self, at: &Locator) -> Result<Summary> {
         let file = self.open()?;
         let metadata = file.metadata()?;
+        let block = read_header_block(BufReader::new(file))?;
         Ok(Summary {
             at: at.clone(),
             flags: self.flags(),
             received: metadata.modified()?.into(),
             size: metadata.len(),
-            headers: Headers::parse(&read_header_block(BufReader::new(file))?),
+            headers: Headers::parse(&block),
             layout: Layout::default(),
             thread: None,
+            footprint: Summary::footprint_of(&block),
         })
     }
 
@@ -47,8 +49,7 @@ impl Entry {
             copy(section, &mut writer, want.binary)?;
             let mut file = writer.into_inner().map_err(io::Error::from)?;
             let length = file.stream_position()?;
-            file.rewind()?;
-            Blob::Disk(file, length)
+            Blob::Disk(file.into(), 0..length)
         };
         Ok(Fetched { flags: self.flags(), bytes })
     }

@@ -1,4 +1,4 @@
-//! A connection on which no step can wait for ever.
+//! A connection on which no step can wait for ever, or take in without end.
 
 use std::io;
 use std::time::Duration;
@@ -11,7 +11,8 @@ use tokio_rustls::TlsConnector;
 
 use super::stream::Stream;
 use super::{Secret, Server};
-use crate::{Error, Result};
+use crate::budget::{Budget, Meter};
+use crate::{Error, Limit, Result};
 
 /// How long a server that has let us in may stay silent in the middle of a step.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
@@ -23,6 +24,8 @@ pub(crate) struct Wire {
     pub(crate) patience: Duration,
     /// The bytes sent since the server last spoke, which may still be on their way to it.
     unanswered: u64,
+    /// What the exchange under way has taken of its budget.
+    pub(crate) meter: Meter,
 }
 
 impl Wire {
@@ -43,7 +46,8 @@ impl Wire {
 
     pub(crate) fn over(stream: impl Stream + 'static, server: String) -> Self {
         let stream = BufReader::with_capacity(BUFFER, Box::new(stream) as Box<dyn Stream>);
-        Self { stream, server, patience: FIRST_PATIENCE, unanswered: 0 }
+        let meter = Budget::BEFORE_LOGIN.start();
+        Self { stream, server, patience: FIRST_PATIENCE, unanswered: 0, meter }
     }
 
     /// Begins TLS. Whatever came before it and is still unread is dropped, as it is unprotected.
@@ -79,9 +83,9 @@ impl Wire {
             let piece = end.and_then(|end| arrived.get(..end)).unwrap_or(arrived);
             line.extend_from_slice(piece);
             let used = piece.len() + usize::from(end.is_some());
-            self.stream.consume(used);
+            self.consume(used)?;
             if line.len() > limit {
-                return Err(self.garbled("a line without end"));
+                return Err(Error::OverBudget(Limit::Line(limit as u64)));
             }
             if end.is_some() {
                 line.pop_if(|last| *last == b'\r');
@@ -94,14 +98,15 @@ impl Wire {
     pub(crate) async fn read_into(
         &mut self,
         mut length: usize,
-        sink: &mut (impl io::Write + Send),
+        mut sink: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<()> {
+        self.meter.expect(length)?;
         while length > 0 {
             let arrived = self.fill().await?;
             let piece = arrived.get(..length).unwrap_or(arrived);
-            sink.write_all(piece)?;
+            sink(piece)?;
             let used = piece.len();
-            self.stream.consume(used);
+            self.consume(used)?;
             length -= used;
         }
         Ok(())
@@ -117,6 +122,7 @@ impl Wire {
             };
             timeout(limit, write).await.map_err(|_| self.silent())?.map_err(|_| self.lost())?;
             self.unanswered += piece.len() as u64;
+            self.meter.count_sent(piece.len());
         }
         Ok(())
     }
@@ -173,6 +179,11 @@ impl Wire {
     /// server is not silent for as long as that may take.
     fn stall_timeout(&self) -> Duration {
         self.patience + Duration::from_secs(self.unanswered.min(MOST_IN_TRANSIT) / TRANSIT_RATE)
+    }
+
+    fn consume(&mut self, bytes: usize) -> Result<()> {
+        self.stream.consume(bytes);
+        self.meter.count_received(bytes)
     }
 
     async fn fill(&mut self) -> Result<&[u8]> {

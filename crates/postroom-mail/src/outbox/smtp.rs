@@ -12,6 +12,7 @@ use encodify::base64;
 
 use super::reply::Reply;
 use super::{Envelope, Handover, Outbox, Verdict};
+use crate::budget::Budget;
 use crate::compose::{Edition, Outgoing};
 use crate::error::describe_refusals;
 use crate::net::{LoginFailure, PATIENCE, Proof, Server, Wire};
@@ -94,6 +95,7 @@ struct Uploaded {
 impl Handover for Uploaded {
     async fn commit(mut self: Box<Self>) -> Verdict {
         self.connection.wire.patience = FINAL_PATIENCE;
+        self.connection.wire.meter = Budget::SMTP.start();
         match self.connection.ask(".").await {
             Ok(Reply { code: 200..300, .. }) => {
                 self.connection.wire.patience = PATIENCE;
@@ -177,6 +179,7 @@ impl Connection {
     }
 
     async fn begin(&mut self, envelope: &Envelope, message: &Outgoing) -> Result<()> {
+        self.wire.meter = Budget::SMTP.start();
         let mut commands = vec![self.mail_command(envelope, message)?];
         commands.extend(envelope.to.iter().map(|to| format!("RCPT TO:<{}>", to.email())));
         let pipelining = self.extensions.contains_key("PIPELINING");

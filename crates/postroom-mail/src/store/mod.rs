@@ -15,6 +15,7 @@ pub use read::{Body, Download, Message, files_in};
 pub use search::{Gap, Page, Position, Scope, Total};
 pub use thread::Thread;
 
+use crate::budget::Allowance;
 use crate::{Error, Folder, Known, Locator, Mailbox, Result, Summary};
 
 /// A person's mail.
@@ -83,8 +84,8 @@ impl Store {
         if remembered.len() > REMEMBERED {
             remembered.clear();
         }
-        remembered
-            .extend(summaries.into_iter().take(REMEMBERED).map(|s| (s.at.clone(), s.clone())));
+        let small = summaries.into_iter().filter(|summary| summary.footprint <= LARGEST_REMEMBERED);
+        remembered.extend(small.take(REMEMBERED).map(|s| (s.at.clone(), s.clone())));
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -92,4 +93,10 @@ impl Store {
     }
 }
 
+/// Fails if what a call has gathered over several steps is too much to hold.
+fn check_footprint(summaries: &[Summary]) -> Result<()> {
+    Allowance::default().spend(summaries.iter().map(|summary| summary.footprint).sum())
+}
+
+const LARGEST_REMEMBERED: usize = 64 << 10;
 const REMEMBERED: usize = 400;

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 
 use super::Store;
-use crate::{Contact, Locator, Query, Result, Role, Summary};
+use crate::budget::MEMORY;
+use crate::{Contact, Locator, Matches, Query, Result, Role, Summary};
 
 /// One address, and the mail that has passed between it and the user.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +32,7 @@ pub struct Correspondent {
 pub struct Correspondents {
     /// In no order.
     pub people: Arc<[Correspondent]>,
-    /// How many older messages there was no time for. The next call goes on with them.
+    /// How many older messages there was no time or memory for. The next call goes on with them.
     pub unexamined: usize,
 }
 
@@ -77,7 +78,10 @@ impl Store {
         index.messages.retain(|at, _| present.contains(at));
         wanted.retain(|at| !index.messages.contains_key(at));
         let mut unexamined = wanted.len();
-        for batch in wanted.chunks(BATCH).take_while(|_| began.elapsed() < PATIENCE) {
+        for batch in wanted.chunks(BATCH) {
+            if began.elapsed() >= PATIENCE || index.footprint() > MEMORY {
+                break;
+            }
             for (at, summary) in batch.iter().zip(self.mailbox.addressees(batch).await?) {
                 let is_sent = sent.is_some_and(|sent| **sent == *at.folder);
                 let exchange = summary.ok().and_then(|summary| Exchange::of(summary, is_sent));
@@ -93,19 +97,30 @@ impl Store {
 
     /// The newest mail of every folder comes before the older mail of any.
     async fn newest_first(&self, folders: &[String]) -> Result<Vec<Locator>> {
-        let mut by_age = BTreeMap::<usize, Vec<Locator>>::new();
+        let mut left = Vec::new();
         for (name, found) in
             folders.iter().zip(self.mailbox.find(folders, &Query::default()).await?)
         {
-            let Ok(found) = found else { continue };
-            let folder: Arc<str> = name.as_str().into();
-            for (age, uids) in found.uids.rchunks(BATCH).enumerate() {
-                let locate =
-                    |&uid| Locator { folder: folder.clone(), validity: found.validity, uid };
-                by_age.entry(age).or_default().extend(uids.iter().map(locate));
-            }
+            left.extend(found.map(|found| (Arc::<str>::from(name.as_str()), found)));
         }
-        Ok(by_age.into_values().flatten().take(MOST_MESSAGES).collect())
+        let mut messages = Vec::new();
+        while messages.len() < MOST_MESSAGES && !left.is_empty() {
+            for (folder, Matches { validity, uids, .. }) in &mut left {
+                let locate = |uid| Locator { folder: folder.clone(), validity: *validity, uid };
+                messages.extend(uids.take_newest(BATCH).into_iter().map(locate));
+            }
+            left.retain(|(_, found)| !found.uids.is_empty());
+        }
+        messages.truncate(MOST_MESSAGES);
+        Ok(messages)
+    }
+}
+
+impl PeopleIndex {
+    /// About how many bytes its people take in memory.
+    fn footprint(&self) -> usize {
+        let people = self.messages.values().flatten().flat_map(|exchange| &exchange.people);
+        people.map(|one| 2 * size_of::<Contact>() + one.name.len() + one.email.len()).sum()
     }
 }
 

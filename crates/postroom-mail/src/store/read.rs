@@ -5,7 +5,9 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use postroom_files::{FileInfo, Spool, SpoolError, VerifiedFile};
 
 use super::Store;
-use crate::mailbox::{Blob, only};
+use crate::blob::Blob;
+use crate::budget::{Allowance, MEMORY};
+use crate::mailbox::only;
 use crate::mime::{Decoder, Encoding, Layout, Part, Section, decode_text, scan};
 use crate::{Error, Fetched, Locator, Result, Summary, Want};
 
@@ -49,10 +51,11 @@ impl Store {
         let summaries = self.recent_summaries(messages).await?;
         let wants: Vec<_> = summaries.iter().flatten().flat_map(|s| body_wants(s, limit)).collect();
         let mut fetched = self.fetch(&wants).await?.into_iter();
+        let mut memory = memory_for_texts(limit);
         let message = |summary: Result<Summary>| {
             let summary = summary?;
             let mine: Vec<_> = fetched.by_ref().take(body_wants(&summary, limit).len()).collect();
-            Message::assemble(summary, mine, limit)
+            Message::assemble(summary, mine, limit, &mut memory)
         };
         Ok(summaries.into_iter().map(message).collect())
     }
@@ -102,7 +105,8 @@ impl Store {
             parts.iter().map(|Download { at, part }| want(at, part, None)).chain(texts).collect();
         let mut fetched = self.fetch(&wants).await?.into_iter();
         let encoded = fetched.by_ref().take(parts.len()).collect();
-        let message = Message::assemble(summary, fetched.collect(), limit)?;
+        let message =
+            Message::assemble(summary, fetched.collect(), limit, &mut memory_for_texts(limit))?;
         Ok((message, decode(encoded, parts, max_bytes).await))
     }
 
@@ -117,7 +121,13 @@ impl Store {
 }
 
 impl Message {
-    fn assemble(mut summary: Summary, fetched: Vec<Result<Fetched>>, limit: u64) -> Result<Self> {
+    fn assemble(
+        mut summary: Summary,
+        fetched: Vec<Result<Fetched>>,
+        limit: u64,
+        memory: &mut Allowance,
+    ) -> Result<Self> {
+        memory.spend(fetched.iter().flatten().map(|text| text.bytes.len() as usize).sum())?;
         let (mut texts, mut cut) = (Vec::new(), summary.layout.texts().count() > MOST_TEXTS);
         let mut parts = summary.layout.texts();
         for fetched in fetched {
@@ -155,6 +165,11 @@ pub async fn files_in(message: &VerifiedFile) -> Result<Vec<FileInfo>> {
         files.push(spool(reader.take(length), &part, u64::MAX).await?.info().clone());
     }
     Ok(files)
+}
+
+/// A plain text and its HTML always fit, however high the caller's limit is.
+fn memory_for_texts(limit: u64) -> Allowance {
+    Allowance::new(MEMORY.max(limit.saturating_mul(2).try_into().unwrap_or(usize::MAX)))
 }
 
 fn body_wants(summary: &Summary, limit: u64) -> Vec<Want> {

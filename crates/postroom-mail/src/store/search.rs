@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Body, Store};
-use crate::{Error, Known, Locator, Matches, Query, Result, Summary};
+use super::{Body, Store, check_footprint};
+use crate::budget::LARGEST_STEP;
+use crate::{Error, Known, Limit, Locator, Matches, Query, Result, Summary, UidSet};
 
 /// Where to search.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,13 +72,13 @@ pub enum Total {
     AtMost(usize),
 }
 
-/// One folder's share of a search. UIDs run from newest to oldest.
+/// One folder's share of a search.
 struct Lane {
     folder: Arc<str>,
     validity: u32,
-    matching: Vec<u32>,
+    matching: UidSet,
     /// Older than all of `matching`, and still to be judged here.
-    unjudged: Vec<u32>,
+    unjudged: UidSet,
     unverified: bool,
 }
 
@@ -135,7 +136,7 @@ impl Store {
                 folder: oldest.folder.clone(),
                 validity: oldest.validity,
                 matching: newest.messages.iter().map(|message| message.at.uid).collect(),
-                unjudged: Vec::from_iter(newest.more.then_some(oldest.uid.saturating_sub(1))),
+                unjudged: UidSet::from_iter(newest.more.then_some(oldest.uid.saturating_sub(1))),
                 unverified: false,
             });
         }
@@ -167,22 +168,23 @@ impl Store {
             }
 
             let unverified = lanes.iter().any(|lane| lane.unverified);
+            let share = MOST_CANDIDATES.div_ceil(lanes.len());
             let mut candidates = Vec::new();
             for lane in &mut lanes {
-                let count = lane.unjudged.len().min(if unverified { FIRST_BATCH } else { batch });
-                let uids: Vec<_> = lane.unjudged.drain(..count).collect();
+                let count = share.min(if unverified { FIRST_BATCH } else { batch });
+                let uids = lane.unjudged.take_newest(count);
                 candidates.extend(uids.into_iter().map(|uid| lane.locate(uid)));
             }
             for (at, verdict) in
                 candidates.iter().zip(self.judge(&candidates, query, unverified).await?)
             {
                 match (verdict, lanes.iter_mut().find(|lane| lane.folder == at.folder)) {
-                    (Ok(true), Some(lane)) => lane.matching.push(at.uid),
+                    (Ok(true), Some(lane)) => lane.matching.extend([at.uid..=at.uid]),
                     (Ok(_) | Err(Error::Gone), _) => {}
                     (Err(error), _) => Gap::note(&mut page.gaps, &at.folder, &error),
                 }
             }
-            batch = LARGEST_BATCH.min(batch * 4);
+            batch = LARGEST_STEP.min(batch * 4);
         }
     }
 
@@ -218,29 +220,36 @@ impl Store {
         let heads = page
             .lanes
             .iter()
-            .flat_map(|lane| lane.matching.iter().take(depth).map(|uid| lane.locate(*uid)));
-        let heads: Vec<_> = heads.collect();
-        let summaries = self.fetch_summaries(&heads, Known::JustFound).await?;
+            .flat_map(|lane| lane.matching.newest_first().take(depth).map(|uid| lane.locate(uid)));
+        let heads: Vec<_> = heads.take(MOST_COMPARED + 1).collect();
+        if heads.len() > MOST_COMPARED {
+            return Err(Error::OverBudget(Limit::Count(MOST_COMPARED, "messages to put in order")));
+        }
 
         let (mut seen, mut failure) = (page.start.identities.clone(), None);
-        for (at, summary) in heads.iter().zip(summaries) {
-            match summary {
-                Ok(summary) if !page.everywhere || seen.insert(identity(&summary)) => {
-                    page.messages.push(summary);
-                    continue;
+        // Only a page's worth is kept from step to step, however many folders there are.
+        for some in heads.chunks(LARGEST_STEP) {
+            let summaries = self.fetch_summaries(some, Known::JustFound).await?;
+            for (at, summary) in some.iter().zip(summaries) {
+                match summary {
+                    Ok(summary) if !page.everywhere || seen.insert(identity(&summary)) => {
+                        page.messages.push(summary);
+                        continue;
+                    }
+                    Ok(_) | Err(Error::Gone) => {}
+                    Err(error) => page.add_gap(&at.folder, failure.insert(error)),
                 }
-                Ok(_) | Err(Error::Gone) => {}
-                Err(error) => page.add_gap(&at.folder, failure.insert(error)),
+                page.dropped.push(at.clone());
             }
-            page.dropped.push(at.clone());
+            if page.everywhere {
+                page.messages.sort_by_key(|message| std::cmp::Reverse(message.date()));
+            }
+            page.messages.truncate(limit);
+            check_footprint(&page.messages)?;
         }
         if let Some(error) = failure.filter(|_| page.messages.is_empty()) {
             return Err(error);
         }
-        if page.everywhere {
-            page.messages.sort_by_key(|message| std::cmp::Reverse(message.date()));
-        }
-        page.messages.truncate(limit);
 
         let count = page.start.given + matching - page.dropped.len();
         page.total = match page.lanes.iter().filter(|lane| !lane.matching.is_empty()).count() {
@@ -267,8 +276,8 @@ impl Page {
                 next.bookmarks.remove(&*lane.folder).into_iter().flat_map(|mark| mark.passed),
             );
 
-            let newest_left =
-                lane.matching.iter().chain(&lane.unjudged).find(|uid| !passed.contains(uid));
+            let mut uids = lane.matching.newest_first().chain(lane.unjudged.newest_first());
+            let newest_left = uids.find(|uid| !passed.contains(uid));
             let below = newest_left.map_or(0, |uid| uid.saturating_add(1));
             more |= newest_left.is_some();
             passed.retain(|uid| *uid < below);
@@ -286,11 +295,12 @@ impl Page {
             if mark.validity != validity {
                 return Err(Error::Stale);
             }
-            uids.retain(|uid| *uid < mark.below && !mark.passed.contains(uid));
+            uids.keep_below(mark.below);
+            mark.passed.iter().for_each(|uid| uids.remove(*uid));
         }
-        uids.reverse();
         let judged = !unverified && query.has_files.is_none();
-        let (matching, unjudged) = if judged { (uids, Vec::new()) } else { (Vec::new(), uids) };
+        let (matching, unjudged) =
+            if judged { (uids, UidSet::default()) } else { (UidSet::default(), uids) };
         self.lanes.push(Lane { folder: folder.into(), validity, matching, unjudged, unverified });
         self.gaps.extend(partial.map(|reason| Gap { folder: folder.to_owned(), reason }));
         Ok(())
@@ -324,8 +334,10 @@ pub(super) fn identity(message: &Summary) -> u64 {
 }
 
 const FIRST_BATCH: usize = 500;
-const LARGEST_BATCH: usize = 2000;
+/// In one round, from all folders together.
+const MOST_CANDIDATES: usize = 20_000;
 const JUDGING_TIME: Duration = Duration::from_secs(15);
 const BODIES_AT_ONCE: usize = 100;
 const SEARCHED_BYTES: u64 = 1 << 20;
 const SORTED_WHOLE: usize = 200;
+const MOST_COMPARED: usize = 500_000;

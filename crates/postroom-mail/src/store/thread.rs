@@ -1,12 +1,13 @@
 //! The conversation that a message belongs to, across folders.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::search::identity;
-use super::{Gap, Store};
+use super::{Gap, Store, check_footprint};
 use crate::compose::base_subject;
 use crate::mailbox::only;
-use crate::{Field, Locator, Query, Result, Role, Summary, Term};
+use crate::{Error, Field, Locator, Matches, Query, Result, Role, Summary, Term};
 
 /// A conversation.
 pub struct Thread {
@@ -40,7 +41,14 @@ impl Store {
                 self.thread_candidates(&folders, &query, subject.take(), &mut thread.gaps).await?;
             let unseen: Vec<_> =
                 found.into_iter().filter(|at| !candidates.iter().any(|c| c.at == *at)).collect();
-            candidates.extend(self.summaries(&unseen).await?.into_iter().flatten());
+            for (at, summary) in unseen.iter().zip(self.summaries(&unseen).await?) {
+                match summary {
+                    Ok(summary) => candidates.push(summary),
+                    Err(Error::Gone) => {}
+                    Err(error) => Gap::note(&mut thread.gaps, &at.folder, &error),
+                }
+            }
+            check_footprint(&candidates)?;
             thread.messages = members(&candidates);
 
             let names_root = |message: &Summary| ids(message).any(|id| Some(id) == root.as_ref());
@@ -95,26 +103,26 @@ impl Store {
         loop {
             let mut query = linked.clone();
             query.terms.iter_mut().for_each(|any| any.extend(subject.clone()));
-            let mut found = Vec::new();
+            let (mut found, mut count) = (Vec::new(), 0_usize);
             for (folder, matches) in folders.iter().zip(self.mailbox.find(folders, &query).await?) {
                 match matches {
                     Err(error) => Gap::note(gaps, folder, &error),
-                    Ok(matches) => found.extend(matches.uids.iter().rev().map(|uid| Locator {
-                        folder: folder.as_str().into(),
-                        validity: matches.validity,
-                        uid: *uid,
-                    })),
+                    Ok(Matches { validity, uids, .. }) => {
+                        count = count.saturating_add(uids.len());
+                        let folder = Arc::<str>::from(folder.as_str());
+                        let locate = |uid| Locator { folder: folder.clone(), validity, uid };
+                        let room = MOST_MESSAGES - found.len();
+                        found.extend(uids.newest_first().take(room).map(locate));
+                    }
                 }
             }
             // A subject such as "Invoice" is no help.
-            if found.len() > MOST_BY_SUBJECT && subject.take().is_some() {
+            if count > MOST_BY_SUBJECT && subject.take().is_some() {
                 continue;
             }
-            if found.len() > MOST_MESSAGES {
-                let reason =
-                    format!("only {MOST_MESSAGES} of its {} messages are shown", found.len());
+            if count > MOST_MESSAGES {
+                let reason = format!("only {MOST_MESSAGES} of its {count} messages are shown");
                 gaps.push(Gap { folder: "the conversation".into(), reason });
-                found.truncate(MOST_MESSAGES);
             }
             return Ok(found);
         }

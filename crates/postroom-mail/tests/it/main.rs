@@ -1,6 +1,7 @@
 //! Mailboxes and outboxes, against real servers and through the public interface.
 #![cfg(test)]
 
+mod budgets;
 mod cancelling;
 mod connections;
 mod delivery;

@@ -5,9 +5,9 @@ use postroom_testkit::{Script, Stack};
 
 use crate::{imap, letter, list, search, subjects};
 
-const TEXT: &str = r#"BODYSTRUCTURE ("text" "plain" NIL NIL NIL "7bit" 4 1)"#;
+pub(crate) const TEXT: &str = r#"BODYSTRUCTURE ("text" "plain" NIL NIL NIL "7bit" 4 1)"#;
 
-fn provider(greeting: &str, capabilities: &str) -> Script {
+pub(crate) fn provider(greeting: &str, capabilities: &str) -> Script {
     Script::imap(&format!("* OK [CAPABILITY IMAP4rev1] {greeting}"))
         .always(
             "LOGIN",
@@ -17,11 +17,11 @@ fn provider(greeting: &str, capabilities: &str) -> Script {
         .always("SEARCH DELETED", "* SEARCH\n$TAG OK")
 }
 
-fn opened(exists: u32) -> String {
+pub(crate) fn opened(exists: u32) -> String {
     format!("* {exists} EXISTS\n* OK [UIDVALIDITY 7] ok\n$TAG OK")
 }
 
-fn summary(uid: u32, items: &str, subject: &str) -> String {
+pub(crate) fn summary(uid: u32, items: &str, subject: &str) -> String {
     let header = format!("{{{}}}\nSubject: {subject}\n", subject.replace('\n', "\r\n").len() + 11);
     format!("* {uid} FETCH (UID {uid} FLAGS () {items} BODY[HEADER.FIELDS (X)] {header})\n")
 }
@@ -33,7 +33,7 @@ fn with_one_message(script: Script, items: &str) -> Script {
         .expect("FETCH 1:1", &(summary(1, items, "one") + "$TAG OK"))
 }
 
-fn store(url: &str) -> Store {
+pub(crate) fn store(url: &str) -> Store {
     imap(Stack::dovecot(), &Stack::dovecot().user(), url)
 }
 
@@ -141,6 +141,23 @@ async fn icloud_without_move_expunges_only_what_was_copied() {
         store.relocate(&[at], "Deleted Messages").await.unwrap().remove(0).unwrap().unwrap();
     assert_eq!((moved.validity, moved.uid), (9, 40));
     server.assert_finished();
+}
+
+#[tokio::test]
+async fn a_copy_is_believed_only_for_the_messages_that_were_named() {
+    for copyuid in ["1:4294967295 1:4294967295", "2,1 40:41"] {
+        let server = with_one_message(provider("", ""), TEXT)
+            .expect("SELECT", &opened(2))
+            .expect("(UID FLAGS)", "* 1 FETCH (UID 1 FLAGS ())\n$TAG OK")
+            .expect("UID COPY 1 ", &format!("$TAG OK [COPYUID 9 {copyuid}] done"))
+            .expect("UID STORE 1 +FLAGS", "$TAG OK")
+            .expect("UID EXPUNGE 1\r", "$TAG OK")
+            .serve();
+        let store = store(&server.endpoint().url());
+        let at = list(&store, "INBOX").await.remove(0).at;
+        store.relocate(&[at], "Archive").await.unwrap().remove(0).unwrap();
+        server.assert_finished();
+    }
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ mod docs;
 mod drafts;
 mod faults;
 mod host;
+mod limits;
 mod listing;
 mod organising;
 mod reading;
