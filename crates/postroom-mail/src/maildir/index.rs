@@ -113,7 +113,34 @@ impl Entry {
 
 /// Makes the three folders of a Maildir.
 pub(crate) fn create(folder: &Path) -> io::Result<()> {
-    ["cur", "new", "tmp"].iter().try_for_each(|part| create_private_folder(&folder.join(part)))
+    PARTS.iter().try_for_each(|part| create_private_folder(&folder.join(part)))
+}
+
+/// Removes a Maildir that holds nothing but bookkeeping, and leaves any other whole.
+pub(super) fn remove_if_empty(folder: &Path) -> io::Result<()> {
+    let mut bookkeeping = Vec::new();
+    for child in fs::read_dir(folder)? {
+        let child = child?;
+        let name = child.file_name().to_string_lossy().into_owned();
+        if BOOKKEEPING.iter().any(|start| name.starts_with(start)) {
+            bookkeeping.push(child.path());
+        } else if !PARTS.contains(&name.as_str()) {
+            return Err(io::ErrorKind::DirectoryNotEmpty.into());
+        }
+    }
+    // The system removes a folder only while it is empty, so mail that arrives now is safe.
+    let removed = PARTS.iter().try_for_each(|part| match fs::remove_dir(folder.join(part)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    });
+    let removed = removed.and_then(|()| {
+        for path in bookkeeping {
+            // Courier keeps folders of its own.
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        }
+        fs::remove_dir(folder)
+    });
+    removed.or_else(|error| create(folder).and(Err(error)))
 }
 
 /// Writes a whole message under `tmp`, where no reader looks and from where a drop removes it.
@@ -142,7 +169,12 @@ pub(super) fn path_in(folder: &Path, name: &str, letters: &str) -> PathBuf {
 
 pub(super) fn files_of(folder: &Path) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for file in fs::read_dir(folder.join("new"))?.chain(fs::read_dir(folder.join("cur"))?) {
+    let new = match fs::read_dir(folder.join("new")) {
+        // A removal that was cut short has left `cur` alone.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        new => Some(new?),
+    };
+    for file in new.into_iter().flatten().chain(fs::read_dir(folder.join("cur"))?) {
         let file = file?;
         let name = file.file_name();
         if name.to_str().is_some_and(|name| !name.starts_with('.') && !name.contains('\n')) {
@@ -157,3 +189,18 @@ fn gone_if_missing(error: io::Error) -> Error {
 }
 
 const UID_LIST: &str = "postroom-uids";
+/// In the order that mail passes through them, so none can slip past a removal.
+const PARTS: [&str; 3] = ["tmp", "new", "cur"];
+/// How the names start of what postroom, mail servers and mbsync keep in a folder.
+const BOOKKEEPING: &[&str] = &[
+    UID_LIST,
+    "maildirfolder",
+    "dovecot.",
+    "dovecot-",
+    "courierimap",
+    "courierpop",
+    ".uidvalidity",
+    ".mbsyncstate",
+    ".isyncuidmap",
+    ".DS_Store",
+];

@@ -4,9 +4,9 @@ mod content;
 pub(crate) mod index;
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::{fs, io};
 
 use async_trait::async_trait;
 use encodify::utf7;
@@ -32,7 +32,7 @@ impl Maildir {
     }
 
     /// The same, made empty if it does not exist.
-    pub fn create(root: PathBuf) -> std::io::Result<Self> {
+    pub fn create(root: PathBuf) -> io::Result<Self> {
         index::create(&root).map(|()| Self { root })
     }
 
@@ -262,16 +262,14 @@ impl Mailbox for Maildir {
     }
 
     async fn delete_folder(&self, name: &str) -> Result<()> {
-        let path = self.existing(name)?;
-        // Each of these is removed only if it is empty, so mail that arrives now is safe.
-        if ["new", "cur"].iter().try_for_each(|part| fs::remove_dir(path.join(part))).is_err() {
-            index::create(&path)?;
-            return Err(Error::FolderKept {
-                name: name.to_owned(),
-                reason: "it holds mail".into(),
-            });
-        }
-        Ok(fs::remove_dir_all(path)?)
+        let name = name.to_owned();
+        self.with(move |maildir| match index::remove_if_empty(&maildir.existing(&name)?) {
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                Err(Error::FolderKept { name, reason: "it holds mail or other files".into() })
+            }
+            removed => Ok(removed?),
+        })
+        .await
     }
 }
 

@@ -84,11 +84,14 @@ impl Store {
     /// Erases those of `drafts` that postroom stored to hold a file of `upload`.
     /// This is the only way in which postroom erases anything.
     pub async fn erase_upload(&self, upload: &str, drafts: &[Summary]) -> Result<()> {
-        // A mail program that edits such a draft drops the header, or gives it another Message-ID.
+        // Most mail programs that edit such a draft drop the header, or give it another Message-ID.
+        // One that keeps both is given away by a recipient or a second file.
         let holds_it = |draft: &&Summary| {
             let id = draft.headers.message_id.as_deref().and_then(|id| id.split_once('.'));
             draft.headers.upload.as_deref() == Some(upload)
                 && id.is_some_and(|(start, _)| start == upload)
+                && draft.headers.recipients().next().is_none()
+                && draft.layout.files.len() <= 1
         };
         let places: Vec<_> = drafts.iter().filter(holds_it).map(|draft| draft.at.clone()).collect();
         self.mailbox.erase(&places).await?.into_iter().collect()

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use postroom_files::counted;
-
 use super::Store;
-use crate::mailbox::only;
 use crate::{Counts, Error, Folder, Result, Role};
 
 impl Store {
@@ -66,21 +63,6 @@ impl Store {
         self.mailbox.rename_folder(&folder.name, &new_name).await.map(|()| (folder.name, new_name))
     }
 
-    /// Deletes a folder that has no role, no mail and no folders, and gives its real name.
-    pub async fn delete_folder(&self, typed: &str) -> Result<String> {
-        let folder = self.ordinary(typed).await?;
-        let kept = |reason| Err(Error::FolderKept { name: folder.name.clone(), reason });
-        if self.folders().await?.iter().any(|other| is_below(other, &folder)) {
-            return kept("it has folders below it. Delete those first".into());
-        }
-        let held = only(self.mailbox.counts(std::slice::from_ref(&folder.name)).await)?.total;
-        if held > 0 {
-            return kept(format!("it holds {}. Empty it first", counted(held, "message")));
-        }
-        self.memory().folders = None;
-        self.mailbox.delete_folder(&folder.name).await.map(|()| folder.name)
-    }
-
     /// The folders that a search of everything covers: not Trash, Junk or what is below them.
     pub(super) fn searchable(folders: &[Folder]) -> Vec<Folder> {
         // Gmail's other folders are views of this one.
@@ -131,7 +113,7 @@ impl Store {
         }
     }
 
-    async fn ordinary(&self, typed: &str) -> Result<Folder> {
+    pub(super) async fn ordinary(&self, typed: &str) -> Result<Folder> {
         let folders = self.list().await?;
         // A level that only holds other folders can be renamed too.
         let name = real_name(&folders, typed.trim()).to_lowercase();
@@ -193,7 +175,7 @@ fn with_role(folders: &[Folder], role: Role) -> Option<&Folder> {
 }
 
 /// `typed` with the server's separator, and under INBOX where the server keeps everything there.
-fn real_name(folders: &[Folder], typed: &str) -> String {
+pub(super) fn real_name(folders: &[Folder], typed: &str) -> String {
     let separator = folders.iter().find_map(|folder| folder.separator).unwrap_or('/');
     let (name, prefix) = (typed.replace('/', &separator.to_string()), format!("INBOX{separator}"));
     let mut others = folders.iter().filter(|folder| folder.name != "INBOX").peekable();
@@ -202,7 +184,7 @@ fn real_name(folders: &[Folder], typed: &str) -> String {
     if under_inbox && !name.to_uppercase().starts_with(&prefix) { prefix + &name } else { name }
 }
 
-fn is_below(folder: &Folder, parent: &Folder) -> bool {
+pub(super) fn is_below(folder: &Folder, parent: &Folder) -> bool {
     let rest = folder.name.strip_prefix(&parent.name);
     rest.zip(parent.separator).is_some_and(|(rest, separator)| rest.starts_with(separator))
 }

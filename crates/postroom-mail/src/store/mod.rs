@@ -1,5 +1,6 @@
 //! What callers want of a mailbox, built once on the steps that every kind provides.
 
+mod deletion;
 mod filing;
 mod folders;
 mod people;

@@ -1,5 +1,6 @@
 //! One suite, run on every kind of mailbox.
 
+use postroom_mail::compose::Letter;
 use postroom_mail::{
     Body, Change, Download, Error, Field, Locator, Maildir, Position, Query, Role, Scope, Store,
     Term, Total,
@@ -303,21 +304,20 @@ async fn a_thread_is_found_across_folders(it: &Fixture) {
 }
 
 async fn only_an_upload_draft_can_be_erased(it: &Fixture) {
-    let own = letter("a@example.test", "b@example.test", "own");
-    let upload = postroom_mail::compose::Letter {
-        upload: Some("upl_1".into()),
-        subject: "upload".into(),
-        ..own.clone()
-    };
-    for draft in [own, upload] {
+    let own = Letter { to: Vec::new(), ..letter("a@example.test", "b@example.test", "own") };
+    let upload = Letter { upload: Some("upl_1".into()), subject: "upload".into(), ..own.clone() };
+    // As a mail program would leave it that keeps every header through an edit.
+    let to = vec!["b@example.test".parse().unwrap()];
+    let addressed = Letter { to, subject: "addressed".into(), ..upload.clone() };
+    for draft in [own, addressed, upload] {
         it.store.file_draft(&draft.seal().unwrap()).await.unwrap().unwrap();
     }
     let mut drafts = list(&it.store, "drafts").await;
     it.store.erase_upload("upl_2", &drafts).await.unwrap();
-    assert_eq!(subjects(&list(&it.store, "drafts").await), ["upload", "own"]);
+    assert_eq!(subjects(&list(&it.store, "drafts").await), ["upload", "addressed", "own"]);
 
-    // As a mail program would leave it that keeps the header through an edit.
-    drafts[1].headers.upload = Some("upl_1".into());
+    // As one would that keeps the header, and gives it another Message-ID.
+    drafts[2].headers.upload = Some("upl_1".into());
     it.store.erase_upload("upl_1", &drafts).await.unwrap();
-    assert_eq!(subjects(&list(&it.store, "drafts").await), ["own"]);
+    assert_eq!(subjects(&list(&it.store, "drafts").await), ["addressed", "own"]);
 }

@@ -4,6 +4,7 @@
 mod budgets;
 mod cancelling;
 mod connections;
+mod deleting;
 mod delivery;
 mod mailboxes;
 mod quirks;
