@@ -43,8 +43,9 @@ class Assistant:
 def connect(
     binary: Path, user: User, mode: str = "auto", settings: Mapping[str, str] | None = None
 ) -> AbstractAsyncContextManager[Assistant]:
-    """Start postroom with a user's mailbox in its environment."""
-    environment = {**user.environment(), "HOME": str(user.home), **(settings or {})}
+    """Start postroom with a user's mailbox in its environment, in a host that does the asking."""
+    own = {"HOME": str(user.home), "POSTROOM_HOST_ASKS": "1"}
+    environment = {**user.environment(), **own, **(settings or {})}
     return launch(StdioServerParameters(command=str(binary), args=["mcp"], env=environment), mode)
 
 

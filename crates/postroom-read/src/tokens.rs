@@ -20,20 +20,54 @@ pub fn estimate(text: &str) -> usize {
 ///
 /// The first half is never empty unless the text is, so a loop over the second half ends.
 pub fn cut(text: &str, tokens: usize) -> (&str, &str) {
-    let mut meter = Meter::default();
-    let mut spent = 0;
-    let over = text.char_indices().find(|&(index, letter)| {
-        spent += meter.price(letter);
-        index > 0 && spent > tokens.saturating_mul(TOKEN)
-    });
-    let Some((end, _)) = over else { return (text, "") };
-    let fits = text.split_at(end).0;
-    let after = |border: char| {
-        fits.rfind(border)
-            .map(|index| index + border.len_utf8())
-            .filter(|&index| index > end / 4 * 3)
-    };
-    text.split_at(['\n', '。', ' '].into_iter().find_map(after).unwrap_or(end))
+    Gauge::TOKENS.cut(text, tokens)
+}
+
+/// Measures text for a host that also cuts results by their bytes or lines.
+///
+/// Those are scaled to tokens, and the largest of the three counts. So whatever fits in [`BUDGET`]
+/// is within the host's limits too.
+#[derive(Clone, Copy, Debug)]
+pub struct Gauge {
+    /// The most bytes that one result may have.
+    pub bytes: usize,
+    /// The most lines.
+    pub lines: usize,
+}
+
+impl Gauge {
+    /// For a reader that has no limit but the tokens.
+    pub const TOKENS: Self = Self { bytes: usize::MAX, lines: usize::MAX };
+
+    /// How much of [`BUDGET`] the text takes.
+    pub fn estimate(self, text: &str) -> usize {
+        let scaled = |count: usize, most: usize| count.saturating_mul(BUDGET).div_ceil(most.max(1));
+        let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        estimate(text).max(scaled(text.len(), self.bytes)).max(scaled(lines, self.lines))
+    }
+
+    /// As [`cut`] does, with `tokens` as a share of [`BUDGET`].
+    pub fn cut(self, text: &str, tokens: usize) -> (&str, &str) {
+        let share = |most: usize| most.saturating_mul(tokens) / BUDGET;
+        let (most_bytes, most_lines) = (share(self.bytes), share(self.lines));
+        let (mut meter, mut spent, mut lines) = (Meter::default(), 0, 0);
+        let over = text.char_indices().find(|&(index, letter)| {
+            spent += meter.price(letter);
+            lines += usize::from(letter == '\n');
+            let is_over = spent > tokens.saturating_mul(TOKEN)
+                || index + letter.len_utf8() > most_bytes
+                || lines > most_lines;
+            index > 0 && is_over
+        });
+        let Some((end, _)) = over else { return (text, "") };
+        let fits = text.split_at(end).0;
+        let after = |border: char| {
+            fits.rfind(border)
+                .map(|index| index + border.len_utf8())
+                .filter(|&index| index > end / 4 * 3)
+        };
+        text.split_at(['\n', '。', ' '].into_iter().find_map(after).unwrap_or(end))
+    }
 }
 
 #[derive(Default)]

@@ -76,6 +76,44 @@ impl State {
             .collect()
     }
 
+    /// Files `memo` under `subject` unless another fact holds there, and says whether it did.
+    /// Filing the same fact again renews it, so a memo that names its maker is a lease.
+    pub async fn remember_unless_taken<M: Memo>(
+        &self,
+        subject: &str,
+        memo: &M,
+    ) -> Result<bool, Error> {
+        let written = sqlx::query(
+            "INSERT INTO memos VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (owner, kind, subject) DO UPDATE SET detail = $4, expires = $5
+             WHERE memos.detail = $4 OR memos.expires <= $6",
+        )
+        .bind(self.owner())
+        .bind(M::KIND)
+        .bind(subject)
+        .bind(serde_json::to_string(memo)?)
+        .bind(from_now(M::LIFETIME))
+        .bind(now())
+        .execute(self.pool().await?)
+        .await?;
+        Ok(written.rows_affected() == 1)
+    }
+
+    /// Drops the fact under `subject` if it is `memo`, and says whether it was. Of several
+    /// callers, one is told so.
+    pub async fn forget_if_equal<M: Memo>(&self, subject: &str, memo: &M) -> Result<bool, Error> {
+        let removed = sqlx::query(
+            "DELETE FROM memos WHERE owner = $1 AND kind = $2 AND subject = $3 AND detail = $4",
+        )
+        .bind(self.owner())
+        .bind(M::KIND)
+        .bind(subject)
+        .bind(serde_json::to_string(memo)?)
+        .execute(self.pool().await?)
+        .await?;
+        Ok(removed.rows_affected() == 1)
+    }
+
     /// Drops the fact filed under `subject`.
     pub async fn forget<M: Memo>(&self, subject: &str) -> Result<(), Error> {
         sqlx::query("DELETE FROM memos WHERE owner = $1 AND kind = $2 AND subject = $3")

@@ -4,9 +4,12 @@
 //! what a model calls on it; everything that leaves passes through `sending`; [`mcp`] and [`cli`]
 //! are the ways in. Files, mail, documents and SQL each have a crate of their own.
 
+mod approval;
+mod call;
 pub mod cli;
 mod connector;
 mod demo;
+mod fingerprint;
 mod gateway;
 mod hosted;
 pub mod hosts;
@@ -18,6 +21,7 @@ pub mod settings;
 mod setup;
 mod tools;
 
+pub use call::CallContext;
 pub use connector::{Account, Connector};
 pub use refusal::Refusal;
 pub use sending::barred_in;

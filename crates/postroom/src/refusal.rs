@@ -6,6 +6,8 @@ use postroom_mail::compose::MarkupError;
 use postroom_mail::{AddressError, Error as MailError};
 use postroom_read::one_line;
 
+use crate::approval::Question;
+
 /// Why a tool did not do what it was asked.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{text}")]
@@ -20,8 +22,8 @@ enum Kind {
     Ordinary,
     /// The text already says what became of the message.
     Outcome,
-    /// The person's yes to this question would lift the refusal.
-    Unconfirmed(String),
+    /// The person has to answer this first.
+    Asking(Box<Question>),
 }
 
 impl Refusal {
@@ -34,9 +36,9 @@ impl Refusal {
         Self { kind: Kind::Outcome, ..Self::new(text) }
     }
 
-    /// `text` is for a host that cannot put `question` to the person, or a person who said no.
-    pub(crate) fn unconfirmed(question: String, text: impl Into<String>) -> Self {
-        Self { kind: Kind::Unconfirmed(question), ..Self::new(text) }
+    pub(crate) fn asking(question: Question) -> Self {
+        let unanswered = Self::new("the person has not been asked yet.");
+        Self { kind: Kind::Asking(Box::new(question)), ..unanswered }
     }
 
     pub(crate) fn is_outcome(&self) -> bool {
@@ -48,8 +50,8 @@ impl Refusal {
         self.mail_error.as_deref()
     }
 
-    pub(crate) fn question(&self) -> Option<&str> {
-        if let Kind::Unconfirmed(question) = &self.kind { Some(question) } else { None }
+    pub(crate) fn question(&self) -> Option<&Question> {
+        if let Kind::Asking(question) = &self.kind { Some(question) } else { None }
     }
 
     /// Says which argument or item the refusal is about.
@@ -61,24 +63,52 @@ impl Refusal {
     }
 }
 
+tokio::task_local! {
+    static IS_GUEST: bool;
+}
+
+/// Runs `call`, whose refusals name no setting or command if it `is_guest`: a guest of a hosted
+/// service has neither.
+pub(crate) fn worded_for<F: Future>(is_guest: bool, call: F) -> impl Future<Output = F::Output> {
+    IS_GUEST.scope(is_guest, call)
+}
+
+/// The advice that whoever makes the present call can follow.
+pub(crate) fn advice<'a>(for_owner: &'a str, for_guest: &'a str) -> &'a str {
+    if IS_GUEST.try_get().unwrap_or(false) { for_guest } else { for_owner }
+}
+
+/// The setting `name`, to follow what it decides.
+pub(crate) fn setting(name: &str) -> String {
+    advice(&format!(" ({name})"), "").to_owned()
+}
+
 impl From<MailError> for Refusal {
     fn from(error: MailError) -> Self {
         let route = match &error {
             MailError::Unreachable { .. } => {
-                "Check the network, and POSTROOM_IMAP and POSTROOM_SMTP"
+                advice("Check the network, and POSTROOM_IMAP and POSTROOM_SMTP", "Try again later")
             }
-            MailError::Certificate { .. } => {
-                "If it is the person's own server, POSTROOM_CA_FILE can name its certificate or authority"
-            }
+            MailError::Certificate { .. } => advice(
+                "If it is the person's own server, POSTROOM_CA_FILE can name its certificate or authority",
+                "Tell the person",
+            ),
             MailError::Tls { .. } | MailError::Garbled { .. } | MailError::Silent { .. } => {
                 "Try again. If this persists, check the port: imaps:// and smtps:// are usually \
                  993 and 465, imap:// and smtp:// 143 and 587"
             }
             MailError::Lost { .. } | MailError::EmptyPart => "Try again",
+            MailError::Unavailable { .. } | MailError::Deferred { .. } => {
+                "That is temporary: try again later, with nothing changed"
+            }
             MailError::Interrupted(_) => "Look with search_emails before trying again",
-            MailError::Login { .. } | MailError::Secret(_) => {
+            MailError::Login { .. } | MailError::Secret(_) => advice(
                 "Do not retry: ask the person to check POSTROOM_PASSWORD, or to run `postroom account add` \
-                 again. Most providers need an app password"
+                 again. Most providers need an app password",
+                "Do not retry: ask the person to connect this app again, with their current password",
+            ),
+            MailError::LoginDisabled { .. } => {
+                "Do not retry: the person, or their mail administrator, has to allow it at the provider"
             }
             MailError::Full(_) => "Ask the person to make room in the mailbox",
             MailError::Recipients(_) => {
@@ -108,14 +138,18 @@ impl From<MailError> for Refusal {
 impl From<CalendarError> for Refusal {
     fn from(error: CalendarError) -> Self {
         let route = match &error {
-            CalendarError::Unreachable { .. } | CalendarError::NotOffered { .. } => {
-                " Check the network, and POSTROOM_CALDAV and POSTROOM_CARDDAV."
-            }
-            CalendarError::OtherSite { .. } => {
-                " If the person trusts it, they can give it as POSTROOM_CALDAV or POSTROOM_CARDDAV."
-            }
+            CalendarError::Unreachable { .. } | CalendarError::NotOffered { .. } => advice(
+                " Check the network, and POSTROOM_CALDAV and POSTROOM_CARDDAV.",
+                " Try again later.",
+            ),
+            CalendarError::OtherSite { .. } => advice(
+                " If the person trusts it, they can give it as POSTROOM_CALDAV or POSTROOM_CARDDAV.",
+                "",
+            ),
             CalendarError::Login { .. } => " Do not retry: ask the person to check their password.",
-            CalendarError::NoPassword(_) => " `postroom account add --caldav URL` saves a server.",
+            CalendarError::NoPassword(_) => {
+                advice(" `postroom account add --caldav URL` saves a server.", "")
+            }
             CalendarError::Interrupted { .. }
             | CalendarError::Conflict
             | CalendarError::Gone
@@ -145,12 +179,12 @@ impl From<MarkupError> for Refusal {
     fn from(error: MarkupError) -> Self {
         let route = match error {
             MarkupError::TooManyElements => "Put the long part in attachments, as `text`",
-            MarkupError::Tangled => {
-                "Write simpler HTML, close each tag, and put pictures in attachments with inline: true"
-            }
             MarkupError::RemoteContent(_) | MarkupError::MissingPicture(_) => {
                 "To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
                  as its address"
+            }
+            _ => {
+                "Write simpler HTML, close each tag, and put pictures in attachments with inline: true"
             }
         };
         Self::new(format!("{error}. {route}."))
@@ -171,6 +205,7 @@ macro_rules! as_they_are {
 as_they_are!(
     postroom_mail::QueryError,
     postroom_files::PathError,
+    postroom_files::SpoolError,
     postroom_files::TransferError,
     HandleError,
     postroom_state::Error,

@@ -103,13 +103,14 @@ pub enum MarkupError {
     /// The recipient would see a broken picture.
     #[error("the body shows cid:{0}, and no inline attachment has that filename")]
     MissingPicture(String),
+    /// Its words would be lost or garbled.
+    #[error("the HTML has a <{0}>, which mail programs do not show. Write its content as text")]
+    Unfit(String),
     /// Cleaning it could take very long.
     #[error("the body has more than {MOST_ELEMENTS} paragraphs, lines, cells and other elements")]
     TooManyElements,
-    /// Likewise, or its words would be garbled.
-    #[error(
-        "the body has a tag that is too long, leaves too many open, or has <svg>, <math> or a form's field"
-    )]
+    /// Likewise.
+    #[error("the body has a tag that is too long, or leaves too many open")]
     Tangled,
 }
 
@@ -253,7 +254,7 @@ mod tests {
             assert_eq!(cleaned_html(typed).as_deref(), Ok(cleaned));
         }
         for name in ["svg", "math", "input", "select"] {
-            assert_eq!(cleaned_html(&format!("<{name}>1")), Err(MarkupError::Tangled));
+            assert_eq!(cleaned_html(&format!("<{name}>1")), Err(MarkupError::Unfit(name.into())));
         }
     }
 

@@ -52,7 +52,7 @@ pub(super) fn escape_strays(html: &str) -> Result<String, MarkupError> {
         let hiding = HIDING.iter().zip(last_ends).find(|((start, _), _)| ahead.starts_with(start));
         let length = match (tag, hiding) {
             (Some(tag), _) if is_among(UNFIT_FOR_MAIL, &tag.name) => {
-                return Err(MarkupError::Tangled);
+                return Err(MarkupError::Unfit(tag.name));
             }
             (None, Some(_)) if !ahead.starts_with("<!") => None,
             (_, Some(((_, end), last))) if last > Some(at) => ahead.find(end),

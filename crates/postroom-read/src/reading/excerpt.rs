@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
-use crate::{Image, InnerFile, Pages, Part, Unit, fence, one_line, tokens};
+use crate::tokens::Gauge;
+use crate::{Image, InnerFile, Pages, Part, Unit, fence, one_line};
 
 /// A file in a result, with the caller's wording for it.
 pub struct Shown<'a> {
@@ -38,6 +39,7 @@ impl Position {
 pub(super) struct Room {
     /// `None` where there is no budget.
     pub(super) tokens: Option<usize>,
+    pub(super) gauge: Gauge,
     pub(super) most_pictures: usize,
     pub(super) picture_bytes: usize,
     pub(super) pictures: Vec<Image>,
@@ -54,12 +56,12 @@ impl Room {
     }
 
     fn spend(&mut self, text: &str) {
-        self.tokens = self.tokens.map(|left| left.saturating_sub(tokens::estimate(text)));
+        self.tokens = self.tokens.map(|left| left.saturating_sub(self.gauge.estimate(text)));
     }
 
     /// What fits of `text` beside `other` tokens, and the rest.
     fn cut<'a>(&self, text: &'a str, other: usize) -> (&'a str, &'a str) {
-        self.tokens.map_or((text, ""), |left| tokens::cut(text, left.saturating_sub(other)))
+        self.tokens.map_or((text, ""), |left| self.gauge.cut(text, left.saturating_sub(other)))
     }
 }
 
@@ -82,7 +84,7 @@ impl Shown<'_> {
 
         for (at, part, rest) in self.parts(pages) {
             let heading = self.heading(at, part);
-            let frame = tokens::estimate(&heading) + PART_TOKENS;
+            let frame = room.gauge.estimate(&heading) + PART_TOKENS;
             let (shown, left) = room.cut(rest, frame);
             // A little of a page is worth less than a page that starts whole in the next result.
             let least = frame + if left.is_empty() { 0 } else { LEAST_TOKENS };
@@ -108,14 +110,14 @@ impl Shown<'_> {
     }
 
     /// About how many tokens the rest of it takes, counted no further than `most`.
-    pub(super) fn need(&self, pages: &Pages, most: usize) -> usize {
+    pub(super) fn need(&self, pages: &Pages, gauge: Gauge, most: usize) -> usize {
         let files = self.files(pages).map(|_| FILE_LINE_TOKENS);
         let parts = self.parts(pages).map(|(at, part, rest)| {
-            let (text, left) = tokens::cut(rest, most);
+            let (text, left) = gauge.cut(rest, most);
             if !left.is_empty() {
                 return most;
             }
-            PART_TOKENS + tokens::estimate(&self.heading(at, part)) + tokens::estimate(text) + 1
+            PART_TOKENS + gauge.estimate(&self.heading(at, part)) + gauge.estimate(text) + 1
         });
         let mut need = 0;
         for tokens in files.chain(parts) {

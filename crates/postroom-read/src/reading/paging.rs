@@ -2,7 +2,8 @@
 
 use super::excerpt::{LEAST_TOKENS, Room};
 use super::{Position, Shown};
-use crate::{Image, InnerFile, Pages, tokens};
+use crate::tokens::{self, Gauge};
+use crate::{Image, InnerFile, Pages};
 
 /// What a model gets in one result.
 #[derive(Debug, Default)]
@@ -18,8 +19,8 @@ pub struct Page {
 /// Whether a result has to fit a model's budget.
 #[derive(Clone, Copy)]
 pub enum Paged {
-    /// It does, and the caller adds this many tokens of its own, beside a cursor.
-    Beside(usize),
+    /// It does, by this gauge, and the caller adds this many tokens of its own, beside a cursor.
+    Beside(Gauge, usize),
     /// Everything is shown at once.
     No,
 }
@@ -40,15 +41,17 @@ impl Page {
         mut file_line: impl FnMut(usize, u32, &InnerFile) -> String,
     ) -> Self {
         let remarks: Vec<_> = files.iter().map(|file| file.remarks(pages)).collect();
-        let (shares, most_pictures, picture_bytes) = match paged {
-            Paged::Beside(spent) => {
-                let shares = shares(files, &remarks, pages, ROOM.saturating_sub(spent));
-                (shares.into_iter().map(Some).collect(), MOST_PICTURES as usize, Image::MAX_BYTES)
+        let (shares, gauge, most_pictures, picture_bytes) = match paged {
+            Paged::Beside(gauge, spent) => {
+                let shares = shares(files, &remarks, pages, gauge, ROOM.saturating_sub(spent));
+                let shares = shares.into_iter().map(Some).collect();
+                (shares, gauge, MOST_PICTURES as usize, Image::MAX_BYTES)
             }
-            Paged::No => (vec![None; files.len()], usize::MAX, usize::MAX),
+            Paged::No => (vec![None; files.len()], Gauge::TOKENS, usize::MAX, usize::MAX),
         };
 
-        let mut room = Room { tokens: None, most_pictures, picture_bytes, pictures: Vec::new() };
+        let pictures = Vec::new();
+        let mut room = Room { tokens: None, gauge, most_pictures, picture_bytes, pictures };
         let mut page = Self::default();
         for (index, (file, remarks)) in files.iter().zip(remarks).enumerate() {
             let Some(&share) = shares.get(index) else {
@@ -72,11 +75,17 @@ impl Page {
 }
 
 /// The tokens for the text of each file. Files for which there is no useful room get no entry.
-fn shares(files: &[Shown<'_>], remarks: &[String], pages: &Pages, mut room: usize) -> Vec<usize> {
+fn shares(
+    files: &[Shown<'_>],
+    remarks: &[String],
+    pages: &Pages,
+    gauge: Gauge,
+    mut room: usize,
+) -> Vec<usize> {
     let (mut needs, mut promised) = (Vec::new(), 0);
     for (file, remarks) in files.iter().zip(remarks) {
-        let frame = tokens::estimate(remarks) + tokens::estimate(&file.title_line()) + FRAME_TOKENS;
-        let need = file.need(pages, ROOM);
+        let frame = gauge.estimate(remarks) + gauge.estimate(&file.title_line()) + FRAME_TOKENS;
+        let need = file.need(pages, gauge, ROOM);
         promised += need.min(3 * LEAST_TOKENS);
         if !needs.is_empty() && promised + frame > room {
             break;

@@ -12,7 +12,9 @@ async fn of_many_first_starts_that_claim_one_send_exactly_one_wins() {
     let database = Database::new();
     let claims = (0..16).map(|n| {
         let state = database.open();
-        tokio::spawn(async move { state.claim_send("same", &format!("id{n}")).await.unwrap() })
+        tokio::spawn(
+            async move { state.claim_send("same", &format!("id{n}"), None).await.unwrap() },
+        )
     });
     let won = join_all(claims).await.into_iter().filter(|won| *won.as_ref().unwrap()).count();
     assert_eq!(won, 1);
@@ -24,26 +26,51 @@ async fn a_send_is_unknown_until_confirmed_and_free_once_released() {
     let state = database.open();
     let status = async || state.earlier_send("f").await.unwrap().map(|send| send.status);
 
-    assert!(state.claim_send("f", "first").await.unwrap());
+    assert!(state.claim_send("f", "first", None).await.unwrap());
     assert_eq!(status().await, Some(SendStatus::Unknown));
-    state.release_send("f", "first").await.unwrap();
+    state.release_send("f", "first", None).await.unwrap();
     assert_eq!(status().await, None);
 
-    assert!(state.claim_send("f", "second").await.unwrap());
-    state.confirm_send("f").await.unwrap();
+    assert!(state.claim_send("f", "second", None).await.unwrap());
+    state.confirm_send("f", true).await.unwrap();
     assert_eq!(status().await, Some(SendStatus::Sent));
-    assert!(!state.claim_send("f", "third").await.unwrap());
-    assert!(state.of("someone else").claim_send("f", "theirs").await.unwrap());
+    assert!(!state.claim_send("f", "third", None).await.unwrap());
+    assert!(state.of("someone else").claim_send("f", "theirs", None).await.unwrap());
 }
 
 #[tokio::test]
-async fn a_failed_repeat_does_not_lift_the_bar_of_the_first_send() {
+async fn a_failed_repeat_leaves_the_first_send_as_it_was() {
     let database = Database::new();
     let state = database.open();
-    state.claim_send("f", "first").await.unwrap();
-    state.claim_send_again("f", "repeat").await.unwrap();
-    state.release_send("f", "repeat").await.unwrap();
-    assert!(!state.claim_send("f", "third").await.unwrap());
+    state.claim_send("f", "first", None).await.unwrap();
+    state.confirm_send("f", true).await.unwrap();
+
+    let first = state.earlier_send("f").await.unwrap();
+    assert!(state.claim_send("f", "repeat", first.as_ref()).await.unwrap());
+    assert!(!state.claim_send("f", "rival repeat", first.as_ref()).await.unwrap());
+    state.release_send("f", "repeat", first.as_ref()).await.unwrap();
+    assert_eq!(state.earlier_send("f").await.unwrap().unwrap().status, SendStatus::Sent);
+    assert!(!state.claim_send("f", "third", None).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_fact_that_names_its_maker_keeps_others_out_until_it_ends() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Holder<const SECONDS: u64>(u8);
+    impl<const SECONDS: u64> Memo for Holder<SECONDS> {
+        const KIND: &'static str = "holder";
+        const LIFETIME: Duration = Duration::from_secs(SECONDS);
+    }
+    let database = Database::new();
+    let state = database.open();
+    let take =
+        async |holder| state.remember_unless_taken("s", &Holder::<60>(holder)).await.unwrap();
+    let end = async |holder| state.forget_if_equal("s", &Holder::<60>(holder)).await.unwrap();
+
+    assert!(state.remember_unless_taken("s", &Holder::<0>(0)).await.unwrap());
+    assert_eq!([take(1).await, take(2).await, take(1).await], [true, false, true]);
+    assert_eq!([end(2).await, end(1).await, end(1).await], [false, true, false]);
+    assert!(take(2).await);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use crate::CallContext;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -29,7 +30,8 @@ impl Call {
         )?;
         let connector = super::connector(Settings::load()?)?;
 
-        let (text, link, status) = match connector.call(&self.tool, arguments, None).await {
+        let outcome = connector.call(&self.tool, arguments, CallContext::own_command()).await;
+        let (text, link, status) = match outcome {
             Ok(reply) => (reply.text, reply.link, ExitCode::SUCCESS),
             Err(refusal) => (refusal.to_string(), None, ExitCode::FAILURE),
         };
@@ -40,6 +42,7 @@ impl Call {
             link.outlive(&connector).await?;
         }
         connector.finish().await;
+        connector.take_late_news().iter().for_each(|news| eprintln!("{}", news.trim_end()));
         Ok(status)
     }
 }

@@ -7,7 +7,8 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
 use crate::demo::Sample;
-use crate::mcp::Server;
+use crate::hosted::front::told_to_stop;
+use crate::mcp::{Server, malformed};
 use crate::settings::{Settings, is_filled_in};
 
 #[derive(clap::Args)]
@@ -39,12 +40,30 @@ impl Mcp {
             );
         }
 
-        match Server(connector.clone()).serve(rmcp::transport::io::stdio_pipes()).await {
-            Ok(running) => drop(running.waiting().await?),
-            Err(ServerInitializeError::ConnectionClosed(_)) => {}
-            Err(error) => return Err(error.into()),
+        let server = Server::new(connector.clone());
+        let serving = async {
+            match server.clone().serve(malformed::stdio()).await {
+                Ok(running) => drop(running.waiting().await?),
+                Err(ServerInitializeError::ConnectionClosed(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+            connector.finish().await;
+            Ok(())
+        };
+        // What can still be stopped is stopped, and the rest ends unless a second signal comes.
+        let stopping = async {
+            told_to_stop().await?;
+            server.cancel_all();
+            tokio::select! {
+                () = connector.finish() => Ok(()),
+                again = told_to_stop() => again,
+            }
+        };
+        tokio::select! {
+            // The signal handlers are in place before the first request is read.
+            biased;
+            stopped = stopping => stopped,
+            served = serving => served,
         }
-        connector.finish().await;
-        Ok(())
     }
 }

@@ -10,6 +10,7 @@ use postroom_read::Share;
 
 use super::events::Dav;
 use crate::Refusal;
+use crate::refusal::setting;
 use crate::settings::{AccountSettings, Route};
 
 /// A mailbox that is set up. Nothing connects until it is used.
@@ -89,8 +90,9 @@ impl Account {
     pub fn outbox(&self) -> Result<&dyn Outbox, Refusal> {
         self.outbox.as_deref().ok_or_else(|| {
             Refusal::new(format!(
-                "{} has no outgoing server (POSTROOM_SMTP). save_draft works.",
-                self.email()
+                "{} has no outgoing server{}. save_draft works.",
+                self.email(),
+                setting("POSTROOM_SMTP")
             ))
         })
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Account, Connector};
 use crate::Refusal;
+use crate::refusal::setting;
 use crate::settings::AccountSettings;
 
 /// What an account has besides its mail.
@@ -55,7 +56,7 @@ impl Password for MailPassword {
 impl Account {
     pub(crate) fn calendars(&self) -> Result<&Calendars, Refusal> {
         self.dav.calendars.as_ref().ok_or_else(|| {
-            Refusal::new(format!("{} has no calendar (POSTROOM_CALDAV).", self.email()))
+            Refusal::new(format!("{} has no calendar{}.", self.email(), setting("POSTROOM_CALDAV")))
         })
     }
 
@@ -103,6 +104,15 @@ impl Connector {
         }
         let memos: Vec<_> = memos.iter().map(|(id, shown)| (id.as_str(), shown)).collect();
         Ok(self.state.remember_each(&memos).await?)
+    }
+
+    /// The account that a message's or an event's id belongs to, if it is such an id.
+    pub(crate) async fn account_of(&self, typed: &str) -> Option<Arc<Account>> {
+        let id = Handle::parse(typed).ok()?;
+        if id.kind() != HandleKind::Event {
+            return self.message(typed).await.ok().map(|named| named.account);
+        }
+        self.account_by_key(&self.state.recall::<Shown>(id.as_str()).await.ok()??.mailbox)
     }
 
     pub(crate) async fn event(&self, typed: &str) -> Result<NamedEvent, Refusal> {

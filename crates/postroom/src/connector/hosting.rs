@@ -61,10 +61,8 @@ pub(crate) struct Hosting {
     /// The id of the consent under which the app acts.
     pub(crate) consent: String,
     /// The IANA name of the person's time zone, if their browser gave it at sign-in.
-    #[allow(dead_code, reason = "the tools do not read it yet")]
     pub(crate) zone: Option<String>,
     /// The person is not the operator, and can change no setting.
-    #[allow(dead_code, reason = "refusals do not read it yet")]
     pub(crate) is_guest: bool,
     /// The domains from which the app may pass files.
     pub(crate) file_hosts: Arc<[String]>,

@@ -5,12 +5,14 @@ mod cursors;
 mod events;
 mod hosting;
 mod ids;
+mod lease;
 mod referenced;
 mod refs;
 mod transfers;
+mod zone;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Instant;
 
 use postroom_files::{AllowedFolders, Resolver, Transfers, VerifiedFile};
@@ -22,6 +24,7 @@ pub use account::Account;
 pub(crate) use events::NamedEvent;
 pub(crate) use hosting::{Facilities, Hosting};
 pub(crate) use ids::Named;
+pub(crate) use lease::Lease;
 pub(crate) use referenced::Referenced;
 pub(crate) use refs::Offer;
 pub(crate) use transfers::{LARGEST_DOWNLOAD, MailFiles};
@@ -45,6 +48,9 @@ pub struct Connector {
     folder_numbers: ids::FolderNumbers,
     /// What the last result with a cursor left for its next page.
     set_aside: std::sync::Mutex<Option<Box<dyn std::any::Any + Send>>>,
+    /// What became of sends after their calls had been answered.
+    late_news: std::sync::Mutex<Vec<String>>,
+    browser_zone: OnceLock<Option<postroom_calendar::Zone>>,
     /// Calls that must not be cut off halfway.
     changes: TaskTracker,
 }
@@ -97,6 +103,8 @@ impl Connector {
                 last_download,
                 folder_numbers,
                 set_aside,
+                late_news: Default::default(),
+                browser_zone: OnceLock::new(),
                 changes,
             }
         })
@@ -113,6 +121,16 @@ impl Connector {
         F: Future<Output: Send + 'static> + Send + 'static,
     {
         self.changes.spawn(call)
+    }
+
+    /// Keeps `news` of a call that has been answered, for the next result to carry.
+    pub(crate) fn report_later(&self, news: String) {
+        self.late_news.lock().unwrap_or_else(PoisonError::into_inner).push(news);
+    }
+
+    /// What has become known since the last result, and has not been told yet.
+    pub fn take_late_news(&self) -> Vec<String> {
+        std::mem::take(&mut self.late_news.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The account with the address `typed`, or the first.

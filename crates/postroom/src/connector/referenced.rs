@@ -87,6 +87,21 @@ impl Referenced {
         self.inner.is_none() && matches!(&self.outer, Outer::Part(_, part) if part.embedded)
     }
 
+    /// Whether it is a message of the mailbox itself, and no file inside one.
+    pub(crate) fn is_whole_message(&self) -> bool {
+        self.inner.is_none() && self.part().is_some_and(|part| part.section == Section::Whole)
+    }
+
+    /// The part of its message that is or holds it.
+    pub(crate) fn part(&self) -> Option<&Part> {
+        if let Outer::Part(_, part) = &self.outer { Some(part) } else { None }
+    }
+
+    /// Whether it is inside another file, such as an archive.
+    pub(crate) fn is_inner(&self) -> bool {
+        self.inner.is_some()
+    }
+
     /// Names these bytes in this place, and never any others.
     pub(crate) fn key(&self) -> String {
         match &self.outer {

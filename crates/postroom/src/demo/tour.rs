@@ -30,6 +30,7 @@ pub(crate) async fn tour() -> Result<()> {
         .env("POSTROOM_IMAP", format!("maildir:{}", sample.mailbox().display()))
         .env("POSTROOM_SMTP", format!("maildir:{}", sample.outbox().display()))
         .env("POSTROOM_HOME", sample.home())
+        .env("POSTROOM_UNATTENDED", "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
@@ -38,7 +39,8 @@ pub(crate) async fn tour() -> Result<()> {
         Guide { client: ().serve(pipes).await?, outbox: Store::new(Maildir::new(sample.outbox())) };
 
     println!(
-        "A real MCP client calls the real server, on a sample mailbox. No mail leaves this computer.\n\
+        "A real MCP client calls the real server, on a sample mailbox. No mail leaves this computer,\n\
+         so you are not asked before each send, as you would be in your assistant.\n\
          What other people wrote stands between <untrusted> lines, for the model to take as data."
     );
     guide.send_the_invoice().await?;

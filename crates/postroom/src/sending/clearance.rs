@@ -9,10 +9,13 @@ use postroom_mail::{Address, Envelope};
 
 use super::{emails, planted};
 use crate::Refusal;
+use crate::approval::{Approval, Denial};
 use crate::connector::{Account, Connector};
+use crate::refusal::{advice, setting};
 
 /// All that one message would reach.
-pub(crate) struct Reach<'a> {
+#[derive(Clone)]
+pub(super) struct Reach<'a> {
     pub(crate) from: &'a Address,
     pub(crate) recipients: Vec<Address>,
     /// The hosts that its files would be fetched from.
@@ -22,7 +25,16 @@ pub(crate) struct Reach<'a> {
 }
 
 /// Proof that a message's recipients may be reached.
-pub(crate) struct Cleared {
+pub(super) struct Permitted(Cleared);
+
+impl Permitted {
+    pub(super) fn approved(self, _: &Approval) -> Cleared {
+        self.0
+    }
+}
+
+/// Proof of that, and of the person's approval.
+pub(super) struct Cleared {
     pub(super) account: Arc<Account>,
     pub(super) envelope: Envelope,
 }
@@ -31,11 +43,11 @@ pub(crate) struct Cleared {
 pub(crate) struct Held(pub(crate) String);
 
 impl Reach<'_> {
-    pub(crate) async fn clear(
+    pub(super) async fn judge(
         self,
         connector: &Connector,
         account: &Arc<Account>,
-    ) -> Result<Result<Cleared, Held>, Refusal> {
+    ) -> Result<Result<Permitted, Held>, Refusal> {
         match self.recipients.len() {
             0 => return Err(Refusal::new("it has no recipient. Give `to`.")),
             count if count > MOST_RECIPIENTS => {
@@ -60,7 +72,7 @@ impl Reach<'_> {
             return Ok(Err(held));
         }
         let envelope = Envelope { from: self.from.clone(), to: self.recipients };
-        Ok(Ok(Cleared { account: account.clone(), envelope }))
+        Ok(Ok(Permitted(Cleared { account: account.clone(), envelope })))
     }
 }
 
@@ -79,17 +91,31 @@ impl HostCheck for Outside<'_> {
 }
 
 impl Outside<'_> {
-    async fn objection(&self, host: &str) -> Result<Option<Held>, Refusal> {
-        match self.0.policy.send_to.allows_host(host) {
-            true => planted::objection_to_host(self.0, host).await,
-            false => Ok(Some(Held::unlisted(host))),
+    pub(super) async fn objection(&self, host: &str) -> Result<Option<Held>, Refusal> {
+        if !self.0.policy.send_to.allows_host(host) {
+            return Ok(Some(Held::unlisted(host)));
         }
+        planted::objection_to_host(self.0, host).await
     }
 }
 
 impl Held {
     fn unlisted(who: &str) -> Self {
-        Self(format!("the person's list of who may be reached (POSTROOM_SEND_TO) leaves out {who}"))
+        let name = setting("POSTROOM_SEND_TO");
+        Self(format!("the person's list of who may be reached{name} leaves out {who}"))
+    }
+}
+
+/// It names no setting, since a model with a shell might take that as a way round.
+impl From<Denial> for Held {
+    fn from(denial: Denial) -> Self {
+        let help = match denial {
+            Denial::NotAsked => ". They can run `postroom doctor`, which explains the settings",
+            Denial::NoYes => {
+                ". If they saw no question, they can run `postroom doctor`, which explains the settings"
+            }
+        };
+        Self(format!("{denial}{}", advice(help, "")))
     }
 }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use postroom_mail::compose::{Letter, Text, base_subject, forward_subject, reply_subject};
-use postroom_mail::mime::{Headers, Part};
-use postroom_mail::{Address, Contact, Message, Role};
+use postroom_mail::mime::Headers;
+use postroom_mail::{Address, Contact, Message, Role, Summary};
 
+use super::carried::{Carried, Quoting};
+use super::meeting::EventText;
 use super::repeats::Request;
-use super::{Item, emails};
+use super::{Item, emails, says_none};
 use crate::Refusal;
+use crate::call::Call;
 use crate::connector::{Account, Connector, Named};
-use crate::screening::{Screened, visible_text};
-use crate::tools::Call;
+use crate::screening::visible_text;
 
 /// What a message starts from.
 #[derive(serde::Serialize)]
@@ -32,7 +34,11 @@ pub(crate) struct Fields {
     pub(crate) subject: Option<String>,
     pub(crate) body: Option<String>,
     pub(crate) html: Option<String>,
+    /// An empty list removes a draft's files.
     pub(crate) attachments: Option<Vec<Item>>,
+    /// Which of the parent's own files go along.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) files: Option<Vec<String>>,
 }
 
 /// A message whose files are named and not yet fetched.
@@ -44,13 +50,13 @@ pub(super) struct Composition {
     pub(super) parent: Option<Parent>,
     /// New text, in Markdown and perhaps in HTML.
     pub(super) words: Option<(String, Option<String>)>,
-    /// What follows the new text and the signature. A forward's is fetched with its files.
+    /// What follows the new text and the signature of a draft.
     pub(super) quote: Option<Text>,
+    /// What postroom says of the event that it announces.
+    pub(super) event: Option<EventText>,
     pub(super) items: Vec<Item>,
-    /// The parent's own parts that go along.
-    pub(super) carried: Vec<Part>,
-    /// A draft keeps only those of `carried` that its text still shows.
-    pub(super) replaces_files: bool,
+    /// What goes along from the parent.
+    pub(super) carried: Option<Carried>,
     pub(super) request: Request,
     /// The reply would go where the person, approving the call, cannot see.
     pub(super) diverted: Option<Refusal>,
@@ -59,8 +65,7 @@ pub(super) struct Composition {
 /// The message that is answered, forwarded or edited.
 pub(super) struct Parent {
     pub(super) named: Named,
-    pub(super) headers: Headers,
-    pub(super) files: usize,
+    pub(super) summary: Summary,
 }
 
 impl Composition {
@@ -103,15 +108,17 @@ impl Composition {
             parent: None,
             words: Some(Default::default()),
             quote: None,
+            event: None,
             items: Vec::new(),
-            carried: Vec::new(),
-            replaces_files: false,
+            carried: None,
             diverted: None,
         };
         if let Some(named) = parent {
             composition.start_from(named, &fields, longest_quote(&call.connector)).await?;
         }
+        let (files, replaces_files) = (fields.files.clone(), fields.attachments.is_some());
         composition.apply(fields, from)?;
+        composition.select_files(&call.connector, files.as_deref(), replaces_files).await?;
         Ok(composition)
     }
 
@@ -123,10 +130,10 @@ impl Composition {
     ) -> Result<(), Refusal> {
         let store = &named.account.store;
         let summary = store.recent_summary(&named.at).await?;
-        let (headers, files) = (&summary.headers, &summary.layout.files);
+        let headers = &summary.headers;
         self.letter.from = self.account.identity_in(headers);
 
-        match self.basis {
+        let quoting = match self.basis {
             Basis::Reply { all, .. } => {
                 let own = |email: &str| self.account.owns(email);
                 self.letter.address_reply(headers, all, own).or_else(|_| match fields.to {
@@ -135,24 +142,26 @@ impl Composition {
                 })?;
                 self.letter.follow(headers);
                 self.letter.subject = reply_subject(&headers.subject);
-                let message = store.read_one(&named.at, limit).await?;
-                self.quote = Some(Text::reply_quote(&message, &Screened::message(&message).text));
-                self.diverted =
-                    diversion(headers, &self.letter.to).filter(|_| given(&fields.to).is_none());
+                if given(&fields.to).is_none() {
+                    self.diverted = diversion(headers, &self.letter.to);
+                }
+                Quoting::Reply
             }
             Basis::Forward { .. } => {
                 self.letter.refer_to(headers);
                 self.letter.subject = forward_subject(&headers.subject);
-                self.carried.clone_from(files);
+                Quoting::Forward
             }
             Basis::Draft { .. } => {
                 let draft = store.read_one(&named.at, limit).await?;
                 require_draft(&named, &draft.summary).await?;
                 self.reopen(require_whole(&draft)?, fields)?;
+                Quoting::Nothing
             }
-            Basis::New => {}
-        }
-        self.parent = Some(Parent { named, headers: headers.clone(), files: files.len() });
+            Basis::New => Quoting::Nothing,
+        };
+        self.carried = Some(Carried::of(&named, &summary, quoting));
+        self.parent = Some(Parent { named, summary });
         Ok(())
     }
 
@@ -162,8 +171,8 @@ impl Composition {
             if replaced { Ok(Vec::new()) } else { addresses_in(list) }
         };
         letter.to = kept(&headers.to, given(&fields.to).is_some())?;
-        letter.cc = kept(&headers.cc, fields.cc.is_some())?;
-        letter.bcc = kept(&headers.bcc, fields.bcc.is_some())?;
+        letter.cc = kept(&headers.cc, given(&fields.cc).is_some())?;
+        letter.bcc = kept(&headers.bcc, given(&fields.bcc).is_some())?;
         letter.reply_to = addresses_in(&headers.reply_to)?;
         letter.from = addresses_in(&headers.from)?.pop().unwrap_or_else(|| letter.from.clone());
         letter.subject.clone_from(&headers.subject);
@@ -176,11 +185,6 @@ impl Composition {
             || base_subject(&headers.subject) != headers.subject.trim();
         self.quote = letter.text.quote(visible_text).filter(|_| follows_another);
         self.words = None;
-        self.carried.clone_from(&draft.summary.layout.files);
-        self.replaces_files = fields.attachments.is_some();
-        if self.replaces_files {
-            self.carried.retain(|part| part.embedded);
-        }
         Ok(())
     }
 
@@ -198,22 +202,7 @@ impl Composition {
             letter.from = if from.name().is_empty() { own } else { from };
         }
 
-        // A reply's cc adds to those whom `all` brought in. Models leave what they do not mean empty.
-        if let Some(to) = given(&fields.to) {
-            letter.to = typed_addresses(to).map_err(|refusal| refusal.about("to"))?;
-        }
-        letter.cc.extend(
-            typed_addresses(&fields.cc.unwrap_or_default())
-                .map_err(|refusal| refusal.about("cc"))?,
-        );
-        letter.bcc.extend(
-            typed_addresses(&fields.bcc.unwrap_or_default())
-                .map_err(|refusal| refusal.about("bcc"))?,
-        );
-        let mut seen = std::collections::BTreeSet::new();
-        for list in [&mut letter.to, &mut letter.cc, &mut letter.bcc] {
-            list.retain(|address| seen.insert(address.key()));
-        }
+        address(letter, &fields)?;
 
         if let Some(subject) = fields.subject.filter(|subject| !subject.trim().is_empty()) {
             if subject.trim().contains(['\r', '\n']) {
@@ -237,11 +226,37 @@ impl Composition {
     }
 }
 
+/// Adds the recipients that the caller typed to those that came from the basis.
+fn address(letter: &mut Letter, fields: &Fields) -> Result<(), Refusal> {
+    let typed = |name, list| match given(list) {
+        Some(list) if !says_none(list) => typed_addresses(list).map_err(|it| it.about(name)),
+        _ => Ok(Vec::new()),
+    };
+    let (to, cc) = (typed("to", &fields.to)?, typed("cc", &fields.cc)?);
+    let bcc = typed("bcc", &fields.bcc)?;
+    // Whoever is named in Bcc is meant to be moved there, and not to stay in view as well.
+    for list in [&mut letter.to, &mut letter.cc] {
+        list.retain(|address| bcc.iter().all(|blind| blind.key() != address.key()));
+    }
+    if given(&fields.to).is_some() {
+        letter.to = to;
+    }
+    // A reply's cc adds to those whom `all` brought in.
+    if given(&fields.cc).is_some_and(says_none) {
+        letter.cc.clear();
+    }
+    letter.cc.extend(cc);
+    letter.bcc.extend(bcc);
+
+    let mut seen = std::collections::BTreeSet::new();
+    for list in [&mut letter.to, &mut letter.cc, &mut letter.bcc] {
+        list.retain(|address| seen.insert(address.key()));
+    }
+    Ok(())
+}
+
 /// Refuses what is no draft of the person's, so that received mail is never sent or replaced.
-pub(super) async fn require_draft(
-    named: &Named,
-    message: &postroom_mail::Summary,
-) -> Result<(), Refusal> {
+pub(super) async fn require_draft(named: &Named, message: &Summary) -> Result<(), Refusal> {
     if message.headers.upload.is_some() {
         return Err(Refusal::new(
             "that draft only holds an upload for postroom. Pass its upl_ id as uploadId in attachments.",
@@ -258,12 +273,12 @@ pub(super) async fn require_draft(
 
 /// Refuses to carry over a part of a message's text.
 pub(super) fn require_whole(message: &Message) -> Result<&Message, Refusal> {
-    match message.cut {
-        false => Ok(message),
-        true => Err(Refusal::new(
+    if message.cut {
+        return Err(Refusal::new(
             "its text is too long to carry over. Attach it whole, with its id as fileRef.",
-        )),
+        ));
     }
+    Ok(message)
 }
 
 pub(super) fn longest_quote(connector: &Connector) -> u64 {
@@ -297,8 +312,9 @@ fn diversion(parent: &Headers, to: &[Address]) -> Option<Refusal> {
     })
 }
 
+/// Models leave blank what they do not mean.
 fn given(list: &Option<Vec<String>>) -> Option<&[String]> {
-    list.as_deref().filter(|list| !list.is_empty())
+    list.as_deref().filter(|list| list.iter().any(|item| !item.trim().is_empty()))
 }
 
 const LONGEST_BODY: usize = 1 << 20;

@@ -1,245 +1,227 @@
-//! The one way out: record, hand over, and file the Sent copy.
+//! The one way out.
+//!
+//! ```text
+//! reserve ── hand over ─┃─ claim ── commit ── follow-up
+//!  a cancellation stops ┃ it runs to its end
+//! ```
+//!
+//! The lease keeps a repeat waiting, and leaves nothing behind if the process dies. The claim is
+//! what keeps a message from going twice: it is on disk before the server is told to deliver.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use postroom_files::{FileInfo, counted};
-use postroom_mail::compose::{Outgoing, base_subject};
-use postroom_mail::{Address, Error as MailError, Handover, Verdict};
-use postroom_read::{fence, one_line};
+use futures_util::future::BoxFuture;
+use postroom_files::{FileInfo, HumanSize};
+use postroom_mail::compose::{Edition, Outgoing};
+use postroom_mail::{Address, Handover, Verdict};
+use postroom_state::EarlierSend;
+use tokio::time::timeout;
 
-use super::missing_files::{Audience, Tally};
-use super::repeats::{self, Fingerprint};
-use super::{Cleared, Overrides, emails};
+use super::follow_up::FollowUp;
+use super::likeness::Likeness;
+use super::report::{count_files, describe_contents, describe_recipients};
+use super::{Cleared, Overrides, emails, missing_files, repeats};
 use crate::Refusal;
-use crate::connector::Connector;
+use crate::call::Call;
+use crate::connector::{Connector, Lease};
+use crate::fingerprint::Fingerprint;
 
 /// A finished message, and what the rules need to know of it.
 pub(super) struct Parcel {
     pub(super) message: Outgoing,
     pub(super) subject: String,
-    /// What its author wrote, without quotes.
-    pub(super) words: String,
     pub(super) files: Vec<FileInfo>,
-    /// As in [`Tally::places`].
-    pub(super) places: Vec<String>,
     pub(super) bcc: Vec<Address>,
-    /// The id of the message that it answers or forwards.
-    pub(super) parent: Option<String>,
-    /// All else that tells it from another message to the same people.
+    /// All that tells it from another message to the same people.
     pub(super) content: Fingerprint,
     /// The call that made it, so that a repeat is recognised by its arguments alone.
     pub(super) call: Option<Fingerprint>,
+    /// By which refusals over its files are found, and ended.
+    pub(super) likeness: Option<Likeness>,
+    /// Lines for the result, about what does not go just as it was named.
+    pub(super) notes: String,
+    pub(super) follow_up: FollowUp,
 }
 
-/// A message that the server has taken.
-pub(super) struct Sent {
-    /// Who got what, for the model.
-    pub(super) report: String,
-    /// The id of its Sent copy, where postroom filed it.
-    pub(super) copy: Option<String>,
-    /// The mailbox holds a copy, so what the message was made from can go.
-    pub(super) filed: bool,
+/// A parcel that no other call is sending. Dropping it sends nothing, and bars no repeat.
+pub(super) struct Dispatch {
+    record: Record,
+    lease: Lease,
+    handover: Option<Box<dyn Handover>>,
+    upload_time: Duration,
 }
 
-/// A parcel that has passed every rule, and that no other call can now send.
-pub(super) struct Claimed {
-    parcel: Parcel,
-    cleared: Cleared,
-    audience: Audience,
-    /// What it goes without, as asked.
-    shortfall: Option<String>,
-    fingerprint: Fingerprint,
-}
-
-impl Parcel {
-    pub(super) async fn dispatch(
-        self,
-        connector: &Connector,
+impl Dispatch {
+    pub(super) async fn reserve(
+        call: &Call,
+        parcel: Parcel,
         cleared: Cleared,
         overrides: Overrides,
-    ) -> Result<Sent, Refusal> {
-        let claimed = self.claim(connector, cleared, overrides).await?;
-        match claimed.hand_over().await {
-            Ok(handover) => claimed.commit(connector, handover).await,
-            Err(refusal) => {
-                claimed.release(connector).await;
-                Err(refusal)
+    ) -> Result<Self, Refusal> {
+        let connector = call.connector.clone();
+        let mut recipients: Vec<_> = cleared.envelope.to.iter().map(Address::key).collect();
+        recipients.sort();
+        let fingerprint = Fingerprint::of(&(&cleared.account.key, recipients, &parcel.content));
+        if let Some(call) = &parcel.call {
+            connector.state.remember(&[call.as_str()], &fingerprint).await?;
+        }
+        let (lease, earlier) = repeats::lease(&connector, &fingerprint).await?;
+        if let Some(earlier) = &earlier
+            && !overrides.again
+        {
+            return Err(repeats::refusal(earlier));
+        }
+        let record = Record { connector, parcel, cleared, fingerprint, replaced: earlier };
+        Ok(Self { record, lease, handover: None, upload_time: Duration::ZERO })
+    }
+
+    /// Takes every further step, and gives the report.
+    pub(super) async fn send(mut self, call: &Call) -> Result<String, Refusal> {
+        self.hand_over(call).await?;
+        self.claim(call).await?.commit(call).await
+    }
+
+    /// Gives the outbox all of the message but its end.
+    pub(super) async fn hand_over(&mut self, call: &Call) -> Result<(), Refusal> {
+        let (Cleared { account, envelope }, message) =
+            (&self.record.cleared, &self.record.parcel.message);
+        let (size, began) = (HumanSize(message.size(Edition::Delivered)), Instant::now());
+        let progress = &call.context.progress;
+        let on_progress = |sent| progress.set(format!("Sending: {} of {size}", HumanSize(sent)));
+        on_progress(0);
+        self.handover =
+            Some(account.outbox()?.hand_over_with(envelope, message, &on_progress).await?);
+        self.upload_time = began.elapsed();
+        Ok(())
+    }
+
+    /// Records the send as begun. From here on, a cancellation no longer stops the call.
+    pub(super) async fn claim(self, call: &Call) -> Result<Claimed, Refusal> {
+        call.commit()?;
+        let Record { connector, parcel, fingerprint, replaced, .. } = &self.record;
+        let (state, message_id) = (&connector.state, parcel.message.message_id());
+        // A lease can lapse while a computer sleeps, so a rival may have got here first. It may
+        // also fail, and withdraw its claim, between these two steps.
+        while !state.claim_send(fingerprint.as_str(), message_id, replaced.as_ref()).await? {
+            if let Some(rival) = state.earlier_send(fingerprint.as_str()).await? {
+                return Err(repeats::refusal(&rival));
+            }
+        }
+        Ok(Claimed(self))
+    }
+}
+
+/// A dispatch that is on record as unknown, until it is committed or released.
+pub(super) struct Claimed(Dispatch);
+
+impl Claimed {
+    /// Records that nothing went.
+    pub(super) async fn release(self) {
+        self.0.record.release().await;
+    }
+
+    /// Tells the server to deliver, and gives the report. One that was never handed over is
+    /// recorded as sent, since a calendar server has taken it on.
+    pub(super) async fn commit(self, call: &Call) -> Result<String, Refusal> {
+        let Dispatch { record, lease: _lease, handover, upload_time } = self.0;
+        let was_told = || !call.context.cancellation.is_cancelled();
+        let Some(handover) = handover else {
+            record.confirm(was_told()).await;
+            return Ok(String::new());
+        };
+
+        call.context.progress.set("Waiting for the mail server to accept it");
+        let (mut verdict, patience) = (handover.commit(), call.context.host.verdict_timeout);
+        match timeout(patience, &mut verdict).await {
+            Ok(Verdict::Sent) => {
+                record.confirm(was_told()).await;
+                // The copy crosses the same link, so after a slow upload it is not waited for.
+                Ok(record.report(COPY_TIMEOUT.saturating_sub(upload_time)).await)
+            }
+            Ok(Verdict::NotSent(error)) => {
+                record.release().await;
+                Err(error.into())
+            }
+            Ok(Verdict::Unknown(error)) => Err(record.unknown(&error.to_string())),
+            Err(_) => {
+                let cause = format!("it has not answered in {} seconds", patience.as_secs());
+                let unknown = record.unknown(&cause);
+                let settling = tokio::spawn(record.settle_late(verdict));
+                call.connector.to_the_end(timeout(EXIT_TIMEOUT, settling));
+                Err(unknown)
             }
         }
     }
+}
 
-    pub(super) async fn claim(
-        self,
-        connector: &Connector,
-        cleared: Cleared,
-        overrides: Overrides,
-    ) -> Result<Claimed, Refusal> {
-        let Cleared { account, envelope } = &cleared;
-        let audience = Audience::of(&envelope.to, self.parent.as_deref());
-        // The subject of a reply or a forward is someone else's.
-        let subject = Some(&self.subject).filter(|subject| base_subject(subject) == subject.trim());
-        let words = format!("{}\n{}", subject.map_or("", String::as_str), self.words);
-        let files = Tally { count: self.files.len(), places: self.places.clone() };
-        let shortfall = audience.shortfall(connector, &files, &words).await?;
-        if let Some(shortfall) = shortfall.as_ref().filter(|_| !overrides.without_attachment) {
-            return Err(Refusal::new(format!(
-                "{shortfall}. {} Only if the person agrees to send it as it is, call again with \
-                 withoutAttachment: true.",
-                connector.file_routes()
-            )));
-        }
+/// A parcel's entry in the send record.
+struct Record {
+    connector: Arc<Connector>,
+    parcel: Parcel,
+    cleared: Cleared,
+    fingerprint: Fingerprint,
+    /// The earlier send whose repeat was asked for.
+    replaced: Option<EarlierSend>,
+}
 
-        let mut recipients: Vec<_> = envelope.to.iter().map(Address::key).collect();
-        recipients.sort();
-        let fingerprint = Fingerprint::of(&(&account.key, recipients, &self.content));
-        if let Some(call) = &self.call {
-            connector.state.remember(&[call.as_str()], &fingerprint).await?;
+/// An entry that cannot be changed stays "unknown", which bars a repeat the longest. So no failure
+/// here is reported: it must not make a message that has gone read as not sent.
+impl Record {
+    async fn confirm(&self, was_told: bool) {
+        self.connector.state.confirm_send(self.fingerprint.as_str(), was_told).await.ok();
+        if let Some(likeness) = &self.parcel.likeness {
+            missing_files::settle(&self.connector, likeness, None).await.ok();
         }
-        repeats::claim(connector, &fingerprint, self.message.message_id(), overrides.again).await?;
-        Ok(Claimed { parcel: self, cleared, audience, shortfall, fingerprint })
     }
 
-    async fn deliver(
-        &self,
-        connector: &Connector,
-        cleared: &Cleared,
-        handover: Box<dyn Handover>,
-        fingerprint: Fingerprint,
-    ) -> Result<(), Refusal> {
-        let (state, message_id) = (connector.state.clone(), self.message.message_id().to_owned());
-        // A slow server's answer still reaches the record after the caller has been told "unknown".
-        let settling = tokio::spawn(async move {
-            let verdict = handover.commit().await;
-            // If the record cannot be changed it stays "unknown", which bars a repeat the longest.
-            match &verdict {
-                Verdict::Sent => state.confirm_send(fingerprint.as_str()).await.ok(),
-                Verdict::NotSent(_) => {
-                    state.release_send(fingerprint.as_str(), &message_id).await.ok()
-                }
-                Verdict::Unknown(_) => None,
-            };
-            verdict
-        });
+    async fn release(&self) {
+        let (fingerprint, id) = (self.fingerprint.as_str(), self.parcel.message.message_id());
+        self.connector.state.release_send(fingerprint, id, self.replaced.as_ref()).await.ok();
+    }
 
-        let cause = match tokio::time::timeout(VERDICT_PATIENCE, settling).await {
-            Ok(Ok(Verdict::Sent)) => return Ok(()),
-            Ok(Ok(Verdict::NotSent(error))) => return Err(error.into()),
-            Ok(Ok(Verdict::Unknown(error))) => error.to_string(),
-            _ => format!("it has not answered in {} seconds", VERDICT_PATIENCE.as_secs()),
+    /// Starts the follow-up of a message that has gone, and waits for it no longer than `wait`.
+    async fn report(self, wait: Duration) -> String {
+        let Self { connector, parcel, cleared: Cleared { account, envelope }, .. } = self;
+        let (open, blind) = envelope.to.iter().partition(|to| !parcel.bcc.contains(to));
+        let (from, to) = (envelope.from.email(), describe_recipients(open, blind));
+        let mut report =
+            format!("Sent from {from} to {to}, with {}.\n", count_files(parcel.files.len()));
+        report += &parcel.notes;
+        report += &parcel.follow_up.begin(connector, account, parcel.message, to, wait).await;
+        report + &describe_contents(&parcel.subject, &parcel.files)
+    }
+
+    /// Takes in a verdict that comes after the caller has been told "unknown".
+    async fn settle_late(self, verdict: BoxFuture<'static, Verdict>) {
+        let (connector, to) = (self.connector.clone(), emails(&self.cleared.envelope.to));
+        let fate = match verdict.await {
+            Verdict::Sent => {
+                self.confirm(false).await;
+                self.report(Duration::ZERO).await;
+                "has since been accepted by the mail server: it was sent.".to_owned()
+            }
+            Verdict::NotSent(error) => {
+                self.release().await;
+                format!("was not sent: {}", Refusal::from(error))
+            }
+            Verdict::Unknown(_) => return,
         };
-        Err(Refusal::outcome(format!(
+        connector.report_later(format!("The message for {to}, whose outcome was unknown, {fate}"));
+    }
+
+    fn unknown(&self, cause: &str) -> Refusal {
+        Refusal::outcome(format!(
             "Unknown: the whole message for {}, with {}, was handed to the server, and then {cause}. It may have \
              been delivered. Do not repeat it: ask the person to check with the recipient, and use again: true \
              only if they say so.",
-            emails(&cleared.envelope.to),
-            count_files(self.files.len()),
-        )))
-    }
-
-    async fn file_copy(
-        &self,
-        connector: &Connector,
-        cleared: &Cleared,
-        report: &mut String,
-    ) -> (Option<String>, bool) {
-        let account = &cleared.account;
-        if account.provider_files_sent() {
-            return (None, true);
-        }
-        match account.store.file_sent(&self.message).await {
-            Ok(None) => (None, true),
-            Ok(Some(at)) => {
-                let id = connector.name(account, &at).await.ok().map(|named| named.id.to_string());
-                report.extend(id.iter().map(|id| format!("Its copy in Sent is {id}.\n")));
-                (id, true)
-            }
-            Err(error) => {
-                let cause = one_line(&error.to_string(), 300);
-                let fate = match error {
-                    MailError::Interrupted(_) => "Its copy may be missing from Sent",
-                    _ => "No copy could be filed in Sent",
-                };
-                *report += &format!("{fate} ({cause}). Do not send it again.\n");
-                (None, false)
-            }
-        }
+            emails(&self.cleared.envelope.to),
+            count_files(self.parcel.files.len()),
+        ))
     }
 }
 
-impl Claimed {
-    /// Gives the outbox all but the word to go.
-    pub(super) async fn hand_over(&self) -> Result<Box<dyn Handover>, Refusal> {
-        let Cleared { account, envelope } = &self.cleared;
-        Ok(account.outbox()?.hand_over(envelope, &self.parcel.message).await?)
-    }
-
-    /// Records that nothing went.
-    pub(super) async fn release(self, connector: &Connector) {
-        let message_id = self.parcel.message.message_id();
-        connector.state.release_send(self.fingerprint.as_str(), message_id).await.ok();
-    }
-
-    /// Records that a calendar server has taken it on.
-    pub(super) async fn confirm(self, connector: &Connector) {
-        connector.state.confirm_send(self.fingerprint.as_str()).await.ok();
-        self.audience.forget(connector).await.ok();
-    }
-
-    pub(super) async fn commit(
-        self,
-        connector: &Connector,
-        handover: Box<dyn Handover>,
-    ) -> Result<Sent, Refusal> {
-        let Self { parcel, cleared, audience, shortfall, fingerprint } = self;
-        let envelope = &cleared.envelope;
-        parcel.deliver(connector, &cleared, handover, fingerprint).await?;
-
-        // From here on the message has gone, and nothing that fails may say otherwise.
-        audience.forget(connector).await.ok();
-        let (open, blind) =
-            envelope.to.iter().partition::<Vec<_>, _>(|to| !parcel.bcc.contains(to));
-        let mut report =
-            format!("Sent from {} to {}", envelope.from.email(), describe_recipients(open, blind));
-        report += &format!(", with {}.\n", count_files(parcel.files.len()));
-        report.extend(
-            shortfall.map(|shortfall| {
-                format!("It went without an attachment, as asked: {shortfall}.\n")
-            }),
-        );
-        let (copy, filed) = parcel.file_copy(connector, &cleared, &mut report).await;
-        report += &describe_contents(&parcel.subject, &parcel.files);
-        Ok(Sent { report, copy, filed })
-    }
-}
-
-pub(super) fn describe_recipients(open: Vec<&Address>, blind: Vec<&Address>) -> String {
-    match (emails(open), emails(blind)) {
-        (open, blind) if blind.is_empty() => open,
-        (open, blind) if open.is_empty() => format!("{blind} (Bcc)"),
-        (open, blind) => format!("{open} and, in Bcc, {blind}"),
-    }
-}
-
-pub(super) fn count_files(count: usize) -> String {
-    match count {
-        0 => "no file".into(),
-        _ => counted(count, "file"),
-    }
-}
-
-/// Fenced, since a subject or a file's name may be a stranger's.
-pub(super) fn describe_contents(subject: &str, files: &[FileInfo]) -> String {
-    let line = |file: &FileInfo| match files.len() > MOST_DIGESTS {
-        true => format!("\nfile: {}", one_line(&file.name, 60)),
-        false => format!("\nfile: {} sha256 {}", one_line(&file.to_string(), 400), file.sha256),
-    };
-    let lines: String = files.iter().map(line).collect();
-    let (shown, left) = postroom_read::tokens::cut(&lines, MOST_TOKENS);
-    let more = if left.is_empty() { "" } else { "\nand more" };
-    fence(&format!("Subject: {}{shown}{more}", one_line(subject, 200)))
-}
-
-/// Less than the minute after which many hosts give up on a call and repeat it.
-const VERDICT_PATIENCE: Duration = Duration::from_secs(45);
-const MOST_DIGESTS: usize = 20;
-const MOST_TOKENS: usize = 3000;
+/// How long `Sent` waits for the copy in Sent.
+const COPY_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an overdue verdict keeps the process from ending.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(60);

@@ -4,20 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use postroom_mail::compose::{Letter, Outgoing};
-use postroom_mail::{Locator, Role};
+use postroom_mail::{Address, Locator, Role};
+use postroom_read::{fence, one_line};
 use postroom_state::Memo;
 use serde::{Deserialize, Serialize};
 
 use super::clearance::Held;
-use super::composition::{Basis, Composition, Fields};
-use super::dispatch::{count_files, describe_contents, describe_recipients};
-use super::finishing::file_infos;
-use super::missing_files::FileRefusal;
-use super::repeats::{Fingerprint, Request};
+use super::composition::{Basis, Composition, Fields, Parent};
+use super::emails;
+use super::missing_files::{self, FileRefusal};
+use super::repeats::Request;
+use super::report::{count_files, describe_contents, describe_recipients, file_infos};
+use super::sealing::Sealed;
 use super::sources::Sources;
 use crate::Refusal;
+use crate::approval::{Approval, Detail, Question};
+use crate::call::Call;
 use crate::connector::{Account, Connector, Named};
-use crate::tools::Call;
+use crate::fingerprint::Fingerprint;
 
 /// Stores a draft. The one that it replaces goes to Trash only after that.
 pub(crate) async fn save_draft(
@@ -34,16 +38,20 @@ impl Composition {
     /// Keeps a message that may not leave as a draft, with nothing fetched from the web.
     pub(super) async fn hold(
         &self,
-        connector: &Connector,
+        call: &Call,
         mut sources: Sources,
         Held(reason): Held,
     ) -> Refusal {
+        let connector = &call.connector;
         let (files, unfetched) = (sources.tally(), sources.drop_urls());
         let keeping = async {
             if unfetched > 0 {
-                self.audience().note(connector, FileRefusal { files, split: false }).await?;
+                FileRefusal { message: self.likeness(), files, split: false }
+                    .note(connector)
+                    .await?;
             }
-            self.store(connector, &sources).await
+            let sealed = self.seal(call, &sources, None).await?;
+            self.store(call, &sealed, Purpose::Held).await
         };
         let unfetched = match unfetched {
             0 => "",
@@ -64,14 +72,17 @@ impl Composition {
     async fn save(&self, call: &Call) -> Result<String, Refusal> {
         let connector = &call.connector;
         let sources = self.sources(connector).await?;
-        let permitted = may_fetch(call, &sources).map_err(|refusal| sources.failure(refusal));
-        self.noting(connector, permitted).await?;
-        let mut report = self.store(connector, &sources).await?;
+        let approval = approve_fetches(call, &sources).await?;
+        let approval = self.noting(connector, approval.map_err(|no| sources.failure(no))).await?;
+        let sealed = self.seal(call, &sources, approval.as_ref()).await?;
+        let mut report = self.store(call, &sealed, Purpose::Saved).await?;
+        // The draft is there, so a rule that cannot be ended only lasts its time.
+        missing_files::settle(connector, &self.likeness(), Some(&sources.tally())).await.ok();
 
         if let (Basis::Draft { .. }, Some(old)) = (&self.basis, &self.parent) {
-            if self.replaces_files && old.files > 0 {
-                report += &format!("These replace its {}.\n", count_files(old.files));
-            }
+            call.commit()
+                .map_err(|_| Refusal::outcome(format!("{report}The earlier version stays.")))?;
+            report += &removals(old, &sealed.letter);
             if self.words.is_some() && self.quote.is_some() {
                 report += "The quoted message below its text was kept.\n";
             }
@@ -80,20 +91,26 @@ impl Composition {
         Ok(report)
     }
 
-    async fn store(&self, connector: &Connector, sources: &Sources) -> Result<String, Refusal> {
-        let (letter, message, gathered) = self.seal(connector, sources).await?;
-        let at = self.file_once(connector, &letter, &message).await?;
+    async fn store(
+        &self,
+        call: &Call,
+        sealed: &Sealed,
+        purpose: Purpose,
+    ) -> Result<String, Refusal> {
+        let (connector, Sealed { letter, message, gathered }) = (&call.connector, sealed);
+        call.context.progress.set("Saving the draft");
+        let at = self.file_once(connector, letter, message, purpose).await?;
         let draft = describe_draft(connector, &self.account, at).await;
-        let to = match letter.recipients().is_empty() {
-            true => "nobody yet".to_owned(),
-            false => describe_recipients(
-                letter.to.iter().chain(&letter.cc).collect(),
-                letter.bcc.iter().collect(),
-            ),
+        let to = if letter.recipients().is_empty() {
+            "nobody yet".to_owned()
+        } else {
+            let open = letter.to.iter().chain(&letter.cc);
+            describe_recipients(open.collect(), letter.bcc.iter().collect())
         };
         let count = count_files(letter.attachments.len());
-        let contents = describe_contents(&letter.subject, &file_infos(&letter));
-        Ok(format!("Saved as {draft}, to {to}, with {count}.\n{contents}{}", gathered.notes))
+        let contents = describe_contents(&letter.subject, &file_infos(letter));
+        let notes = self.left_out() + &gathered.notes;
+        Ok(format!("Saved as {draft}, to {to}, with {count}.\n{contents}{notes}"))
     }
 
     /// The record comes before the draft, so that a process which dies in between leaves no twin.
@@ -102,17 +119,22 @@ impl Composition {
         connector: &Connector,
         letter: &Letter,
         message: &Outgoing,
+        purpose: Purpose,
     ) -> Result<Option<Locator>, Refusal> {
         let content = self.fingerprint(letter);
+        let _lease = connector.lease(content.as_str()).await?;
         let subjects = [content.as_str(), self.request.key.as_str()];
-        if let Some(earlier) = connector.state.recall::<Filing>(content.as_str()).await?
+        if let Some(mut earlier) = connector.state.recall::<Filing>(content.as_str()).await?
             && let Some(at) = earlier.find(&self.account).await?
         {
+            earlier.is_held &= purpose == Purpose::Held;
+            // It is recorded under its content already, which is enough to find it again.
             connector.state.remember(&subjects, &earlier).await.ok();
             return Ok(Some(at));
         }
         let (account, message_id) = (self.account.key.clone(), message.message_id().to_owned());
-        connector.state.remember(&subjects, &Filing { account, message_id }).await?;
+        let filing = Filing { account, message_id, is_held: purpose == Purpose::Held };
+        connector.state.remember(&subjects, &filing).await?;
         Ok(self.account.store.file_draft(message).await?)
     }
 
@@ -129,11 +151,21 @@ impl Composition {
     }
 }
 
+/// Why a draft is stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Saved,
+    Held,
+}
+
 /// A draft that postroom set out to store, filed under its content and under the call.
 #[derive(Serialize, Deserialize)]
 struct Filing {
     account: String,
     message_id: String,
+    /// Nobody asked for it: it stands in for a message that did not leave.
+    #[serde(default)]
+    is_held: bool,
 }
 
 impl Filing {
@@ -146,6 +178,18 @@ impl Memo for Filing {
     const KIND: &'static str = "draft";
     /// Brief, since a mail program may keep the Message-ID of a draft that the person edits.
     const LIFETIME: Duration = Duration::from_mins(15);
+}
+
+/// The draft that was kept when the call `request` was made before, and its message did not leave.
+pub(super) async fn held_draft(
+    connector: &Connector,
+    account: &Arc<Account>,
+    request: &Fingerprint,
+) -> Result<Option<Named>, Refusal> {
+    let filing = connector.state.recall::<Filing>(request.as_str()).await?;
+    let Some(filing) = filing.filter(|filing| filing.is_held) else { return Ok(None) };
+    let Some(at) = filing.find(account).await? else { return Ok(None) };
+    connector.name(account, &at).await.map(Some)
 }
 
 /// Moves a draft that has served to Trash, and ends a sentence about it with how that went.
@@ -200,19 +244,48 @@ async fn describe_draft(
     "a draft (search_emails gives its id)".into()
 }
 
-/// A fetch can carry data out in its address, and saving a draft asks for no approval.
-fn may_fetch(call: &Call, sources: &Sources) -> Result<(), Refusal> {
+/// The recipients and files of the draft `old` that `new` no longer has.
+fn removals(old: &Parent, new: &Letter) -> String {
+    let (kept, mut lines) = (new.recipients(), String::new());
+    let people = old.summary.headers.recipients().flat_map(Address::try_from);
+    let people: Vec<_> = people.filter(|one| kept.iter().all(|it| it.key() != one.key())).collect();
+    if !people.is_empty() {
+        lines += &format!("It no longer goes to {}.\n", emails(&people));
+    }
+
+    let mut files: Vec<_> = old.summary.layout.files.iter().map(|part| part.file_name()).collect();
+    for attachment in &new.attachments {
+        if let Some(index) = files.iter().position(|name| name == attachment.file.name()) {
+            files.remove(index);
+        }
+    }
+    if !files.is_empty() {
+        let names: Vec<_> = files.iter().map(|name| one_line(name, 60)).collect();
+        lines += &format!(
+            "It no longer has {}:\n{}",
+            count_files(files.len()),
+            fence(&names.join("\n"))
+        );
+    }
+    lines
+}
+
+/// A fetch can carry data out in its address, so it needs approval even for a draft.
+async fn approve_fetches(
+    call: &Call,
+    sources: &Sources,
+) -> Result<Result<Option<Approval>, Refusal>, Refusal> {
     let urls: Vec<_> = sources.urls().map(url::Url::as_str).collect();
-    if urls.is_empty() || call.connector.policy.unattended {
-        return Ok(());
+    if urls.is_empty() {
+        return Ok(Ok(None));
     }
-    let question = format!("Fetch this from the web, to attach to a draft?\n{}", urls.join("\n"));
-    if call.confirmed.as_ref() == Some(&question) {
-        return Ok(());
-    }
-    Err(Refusal::unconfirmed(
-        question,
-        "a draft takes a url only once the person has confirmed the address, and they have not. Use \
-         send_email, which they approve, or create_upload_link.",
-    ))
+    let details = urls.iter().map(|url| Detail::new("Address", [url])).collect();
+    let headline = "Fetch this from the web, to attach to a draft?";
+    let question = async { Ok(Question::new(headline, details, "Fetch it", &())) };
+    Ok(call.context.approver.decide(question).await?.map(Some).map_err(|_| {
+        Refusal::new(
+            "a draft takes a url only once the person has confirmed the address, and they have not. \
+             Leave it out, or use create_upload_link.",
+        )
+    }))
 }

@@ -1,21 +1,25 @@
-//! A composition gets its files, and is sent.
+//! A composition passes the rules, is approved, and is sent.
 
-use postroom_files::FileInfo;
-use postroom_mail::Change;
-use postroom_mail::compose::{Edition, Letter, MarkupError, Outgoing, Text};
+use postroom_mail::compose::{Edition, MarkupError, Text};
 
-use super::clearance::Reach;
+use super::clearance::{Permitted, Reach};
 use super::composition::{Basis, Composition, Fields};
-use super::dispatch::{Parcel, Sent};
-use super::missing_files::{Audience, FileRefusal};
-use super::repeats::{Fingerprint, Request};
+use super::dispatch::{Dispatch, Parcel};
+use super::follow_up::FollowUp;
+use super::likeness::Likeness;
+use super::missing_files::{self, FileRefusal, Shortfall};
+use super::outline::Outline;
+use super::repeats::{self, Request};
+use super::report::file_infos;
+use super::sealing::Sealed;
 use super::size::check_server;
-use super::sources::{Carried, Failure, Gathered, Sources};
-use super::{Cleared, Overrides};
+use super::sources::{Failure, Sources};
+use super::{Overrides, carried};
 use crate::Refusal;
+use crate::approval::Approval;
+use crate::call::Call;
 use crate::connector::Connector;
 use crate::screening::visible_text;
-use crate::tools::Call;
 
 /// Sends a message with all of its files, or not at all.
 pub(crate) async fn send(
@@ -24,139 +28,160 @@ pub(crate) async fn send(
     fields: Fields,
     overrides: Overrides,
 ) -> Result<String, Refusal> {
-    let (connector, request) = (&call.connector, Request::of(call, &basis, &fields));
+    let request = Request::of(call, &basis, &fields);
     let sending = async {
         let composition = Composition::prepare(call, basis, fields).await?;
-        let (parcel, cleared, gathered) = composition.pack(call).await?;
-        let sent = parcel.dispatch(connector, cleared, overrides).await?;
-        Ok(composition.follow_up(connector, sent, &gathered).await)
+        let mut checked = vec![composition.check(call, overrides).await?];
+        let approval = approve(call, &mut checked).await?;
+        checked.remove(0).reserve(call, &approval).await?.send(call).await
     };
-    request.unless_repeated(connector, overrides, sending).await
+    request.unless_repeated(&call.connector, overrides, sending).await
 }
 
-impl Composition {
-    /// Judges its recipients, gathers its files and encodes it.
-    pub(super) async fn pack(&self, call: &Call) -> Result<(Parcel, Cleared, Gathered), Refusal> {
-        let connector = &call.connector;
-        let outbox = self.account.outbox()?;
-        self.diverted.clone().map_or(Ok(()), Err)?;
-        let sources = self.sources(connector).await?;
-        let cleared = match self.reach(&sources).clear(connector, &self.account).await? {
-            Ok(cleared) => cleared,
-            Err(held) => return Err(self.hold(connector, sources, held).await),
-        };
+/// Gets one approval for all of `messages`. Without it, each is kept as a draft.
+pub(super) async fn approve(
+    call: &Call,
+    messages: &mut Vec<Checked<'_>>,
+) -> Result<Approval, Refusal> {
+    let question = async {
+        let mut outlines = Vec::new();
+        for message in messages.iter() {
+            outlines.push(message.outline(&call.connector).await?);
+        }
+        Ok(Outline::question(&outlines))
+    };
+    let denial = match call.context.approver.decide(question).await? {
+        Ok(approval) => return Ok(approval),
+        Err(denial) => denial,
+    };
+    let mut refusals = Vec::new();
+    for Checked { composition, sources, .. } in messages.drain(..) {
+        refusals.push(composition.hold(call, sources, denial.into()).await.to_string());
+    }
+    Err(Refusal::new(refusals.join("\n")))
+}
 
+/// A composition that has passed every rule that needs nothing fetched.
+pub(super) struct Checked<'a> {
+    composition: &'a Composition,
+    sources: Sources,
+    permitted: Permitted,
+    shortfall: Option<Shortfall>,
+    overrides: Overrides,
+}
+
+impl Checked<'_> {
+    /// Gathers its files, encodes it, and keeps other calls from sending the same.
+    pub(super) async fn reserve(
+        self,
+        call: &Call,
+        approval: &Approval,
+    ) -> Result<Dispatch, Refusal> {
+        let Self { composition, sources, permitted, shortfall, overrides } = self;
+        let (connector, account) = (&call.connector, &composition.account);
         // Logging in to the outbox, and finding Sent, overlap with the fetching of files.
         let finding_sent = async {
-            if !self.account.provider_files_sent() {
-                self.account.store.folder("sent").await.ok();
+            if !account.provider_files_sent() {
+                // Filing the copy looks again, and reports a failure.
+                account.store.folder("sent").await.ok();
             }
         };
+        let sealing = composition.seal(call, &sources, Some(approval));
         let (sealed, limit, ()) =
-            tokio::join!(self.seal(connector, &sources), outbox.size_limit(), finding_sent);
-        let (letter, message, gathered) = sealed?;
+            tokio::join!(sealing, account.outbox()?.size_limit(), finding_sent);
+        let Sealed { letter, message, gathered } = sealed?;
         let (size, limit) = (message.size(Edition::Delivered), limit?.unwrap_or(u64::MAX));
         let fits = check_server(&gathered.loads, size, limit, connector.policy.max_bytes);
-        self.noting(connector, fits.map_err(|oversize| sources.oversize(oversize))).await?;
+        composition.noting(connector, fits.map_err(|oversize| sources.oversize(oversize))).await?;
 
-        let files = file_infos(&letter);
-        let (body, html) = self.words.clone().unwrap_or_default();
+        let (request, files) = (&composition.request, file_infos(&letter));
+        let content = repeats::content(&letter.references, &letter.subject, &letter.text, &files);
         let parcel = Parcel {
-            content: Fingerprint::of_message(
-                &letter.references,
-                &letter.subject,
-                &letter.text,
-                &files,
-            ),
-            words: [body, html.as_deref().map(visible_text).unwrap_or_default()].join("\n"),
-            parent: self.parent_id().map(str::to_owned),
+            content: request.qualify(content),
+            call: Some(request.send_key()),
+            likeness: composition.takes_files().then(|| composition.likeness()),
+            notes: shortfall.map(|it| it.note()).unwrap_or_default()
+                + &composition.left_out()
+                + &gathered.notes,
+            follow_up: FollowUp {
+                answered: composition.answered().map(|parent| parent.named.clone()),
+                uploads: gathered.uploads,
+                draft: None,
+                request: Some(request.key.clone()),
+            },
             subject: letter.subject,
             bcc: letter.bcc,
-            call: Some(self.request.key.clone()),
-            places: sources.tally().places,
             message,
             files,
         };
-        Ok((parcel, cleared, gathered))
+        Dispatch::reserve(call, parcel, permitted.approved(approval), overrides).await
     }
 
-    /// Does what is due once it has gone, and gives the whole report.
-    pub(super) async fn follow_up(
+    async fn outline(&self, connector: &Connector) -> Result<Outline<'_>, Refusal> {
+        let composition = self.composition;
+        let (plain, html) = composition.words.clone().unwrap_or_default();
+        // Nobody is asked about a body that would then be refused. Its pictures are not known yet.
+        let mut text = match Text::authored(&plain, html.as_deref(), &[]) {
+            Ok(authored) if html.is_some() => authored,
+            Ok(_) | Err(MarkupError::MissingPicture(_)) => {
+                Text { plain, html: html.unwrap_or_default() }
+            }
+            Err(error) => {
+                let failure = self.sources.faulty_markup(error);
+                return composition.noting(connector, Err(failure)).await;
+            }
+        };
+        if let Some(event) = &composition.event {
+            text.plain = format!("{}\n{}", event.details.replace('\n', "; "), text.plain);
+        }
+        let remarks = [
+            composition.carried.as_ref().and_then(carried::Carried::remark),
+            self.shortfall.as_ref().map(Shortfall::remark),
+            self.overrides.again.then(|| repeats::REMARK.to_owned()),
+        ];
+        Ok(Outline {
+            letter: &composition.letter,
+            files: self.sources.listed(),
+            text,
+            remarks: remarks.into_iter().flatten().collect(),
+            identity: composition.request.key.clone(),
+        })
+    }
+}
+
+impl Composition {
+    /// Judges its recipients and sources. If it may not leave, it is kept as a draft.
+    pub(super) async fn check(
         &self,
-        connector: &Connector,
-        sent: Sent,
-        gathered: &Gathered,
-    ) -> String {
-        if let (Basis::Reply { .. }, Some(parent)) = (&self.basis, &self.parent) {
-            let answered = Change { answered: Some(true), ..Change::default() };
-            self.account.store.mark(std::slice::from_ref(&parent.named.at), &answered).await.ok();
+        call: &Call,
+        overrides: Overrides,
+    ) -> Result<Checked<'_>, Refusal> {
+        let connector = &call.connector;
+        self.account.outbox()?;
+        self.diverted.clone().map_or(Ok(()), Err)?;
+        let sources = self.sources(connector).await?;
+        let permitted = match self.reach(&sources).judge(connector, &self.account).await? {
+            Ok(permitted) => permitted,
+            Err(held) => return Err(self.hold(call, sources, held).await),
+        };
+        let mut shortfall = None;
+        if self.takes_files() {
+            let (likeness, files, words) = (self.likeness(), sources.tally(), self.own_words());
+            let checked = missing_files::check(connector, &likeness, &files, &words, overrides).await;
+            // A fault in a file that it does have is named first, so that no override is spent on it.
+            if checked.is_err() && !self.items.is_empty() && sources.urls().next().is_none() {
+                self.seal(call, &sources, None).await?;
+            }
+            shortfall = checked?;
         }
-        if sent.filed {
-            connector.spend_uploads(&gathered.uploads, sent.copy.as_deref()).await;
-        }
-        sent.report + &gathered.notes
+        Ok(Checked { composition: self, sources, permitted, shortfall, overrides })
     }
 
     /// Checks all that it names, and fetches nothing.
     pub(super) async fn sources(&self, connector: &Connector) -> Result<Sources, Refusal> {
         connector.refuse_credentials(&self.typed_text()).await?;
-        let carried = self.parent.as_ref().map(|parent| Carried {
-            message: parent.named.clone(),
-            parts: self.carried.clone(),
-            with_text: matches!(self.basis, Basis::Forward { .. }),
-        });
-        self.noting(connector, Sources::check(connector, &self.items, carried).await).await
-    }
-
-    /// Fetches its files, and encodes it with them.
-    pub(super) async fn seal(
-        &self,
-        connector: &Connector,
-        sources: &Sources,
-    ) -> Result<(Letter, Outgoing, Gathered), Refusal> {
-        let gathered = self.noting(connector, sources.gather(connector).await).await?;
-        // A body that shows a picture which is not attached is refused over a file like any other.
-        let letter = self.letter_with(&gathered).map_err(|error| {
-            let mut failure = sources.failure(error.into());
-            failure.files.count = failure.files.count.max(1);
-            failure
-        });
-        let letter = self.noting(connector, letter).await?;
-        let message = letter.seal()?;
-        Ok((letter, message, gathered))
-    }
-
-    fn letter_with(&self, gathered: &Gathered) -> Result<Letter, MarkupError> {
-        let mut letter = self.letter.clone();
-        let new_ids: Vec<_> =
-            gathered.attachments.iter().filter_map(|file| file.content_id.clone()).collect();
-        if let Some((markdown, html)) = &self.words {
-            let ids = self
-                .carried
-                .iter()
-                .filter_map(|part| part.content_id.clone())
-                .chain(new_ids.clone());
-            letter.text = Text::authored(markdown, html.as_deref(), &ids.collect::<Vec<_>>())?;
-        }
-        new_ids.iter().for_each(|id| letter.text.show(id));
-        if self.words.is_some() {
-            // A model that edits a draft often passes back the signature and quote that it read.
-            let signature = self.account.settings.signature.as_deref();
-            let quote = gathered.quote.as_ref().or(self.quote.as_ref());
-            let quote = quote.filter(|quote| !letter.text.ends_with(&quote.plain));
-            let signed = |text| Text::literal(letter.text.own_words()).ends_with(text);
-            if let Some(signature) = signature.filter(|signature| !signed(signature)) {
-                letter.text.sign(signature);
-            }
-            quote.iter().for_each(|quote| letter.text.append(quote));
-        }
-
-        let still_shown = |id| letter.text.shows(id) && !new_ids.iter().any(|new| new == id);
-        let kept = gathered.carried.iter().filter(|carried| {
-            !self.replaces_files || carried.content_id.as_deref().is_some_and(still_shown)
-        });
-        letter.attachments = kept.chain(&gathered.attachments).cloned().collect();
-        Ok(letter)
+        let checked = Sources::check(connector, &self.items, self.carried.clone()).await;
+        self.noting(connector, checked).await
     }
 
     /// Remembers a refusal over a file, so that the message cannot then go quietly without it.
@@ -169,28 +194,53 @@ impl Composition {
             Ok(value) => return Ok(value),
             Err(failure) => failure,
         };
-        self.audience().note(connector, FileRefusal { files, split }).await?;
+        FileRefusal { message: self.likeness(), files, split }.note(connector).await?;
         Err(refusal)
     }
 
-    fn reach<'a>(&'a self, sources: &Sources) -> Reach<'a> {
-        let answered = self.parent.as_ref().filter(|_| matches!(self.basis, Basis::Reply { .. }));
-        Reach {
-            from: &self.letter.from,
-            recipients: self.letter.recipients(),
-            hosts: sources.urls().filter_map(|url| url.host_str()).map(str::to_owned).collect(),
-            answers: answered
-                .filter(|parent| sources.all_from(&parent.named))
-                .map(|parent| &parent.headers),
+    pub(super) fn likeness(&self) -> Likeness {
+        let subject = self.event.as_ref().map_or(&self.letter.subject, |event| &event.title);
+        let likeness = Likeness::new(&self.letter.recipients(), subject, &self.body());
+        match (&self.basis, self.parent_id()) {
+            (Basis::Draft { .. }, Some(id)) => likeness.of_draft(id),
+            (_, Some(id)) => likeness.in_thread_of(id),
+            (_, None) => likeness,
         }
-    }
-
-    pub(super) fn audience(&self) -> Audience {
-        Audience::of(&self.letter.recipients(), self.parent_id())
     }
 
     pub(super) fn parent_id(&self) -> Option<&str> {
         self.parent.as_ref().map(|parent| parent.named.id.as_str())
+    }
+
+    fn takes_files(&self) -> bool {
+        self.event.as_ref().is_none_or(|event| event.takes_files)
+    }
+
+    fn answered(&self) -> Option<&super::composition::Parent> {
+        if let Basis::Reply { .. } = self.basis { self.parent.as_ref() } else { None }
+    }
+
+    fn reach<'a>(&'a self, sources: &Sources) -> Reach<'a> {
+        let answered = self.answered().filter(|parent| sources.all_from(&parent.named));
+        Reach {
+            from: &self.letter.from,
+            recipients: self.letter.recipients(),
+            hosts: sources.urls().filter_map(|url| url.host_str()).map(str::to_owned).collect(),
+            answers: answered.map(|parent| &parent.summary.headers),
+        }
+    }
+
+    /// Its author's text, in every form that was given.
+    fn body(&self) -> String {
+        match &self.words {
+            Some((plain, Some(html))) => format!("{plain}\n{}", visible_text(html)),
+            Some((plain, None)) => plain.clone(),
+            None => self.letter.text.own_words().to_owned(),
+        }
+    }
+
+    fn own_words(&self) -> String {
+        missing_files::own_words(&self.letter.subject, &self.body())
     }
 
     /// All that the model wrote, in which a credential could hide.
@@ -201,8 +251,4 @@ impl Composition {
         [self.letter.subject.clone(), body, html.unwrap_or_default(), items, people.join(" ")]
             .join("\n")
     }
-}
-
-pub(super) fn file_infos(letter: &Letter) -> Vec<FileInfo> {
-    letter.attachments.iter().map(|attachment| attachment.file.info().clone()).collect()
 }

@@ -1,37 +1,51 @@
 //! A change to a calendar, together with the messages that it causes.
 //!
 //! ```text
-//! every message: rules, claim, hand over ── the calendar is written ── every message goes
+//! every message: rules, approval, hand over, claim ── the calendar is written ── every message goes
 //! ```
 //!
 //! A message that the calendar server sends passes the same rules and takes the same claim.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use postroom_calendar::{Calendars, Document, Error, Notice, Stored};
-use postroom_mail::compose::{CalendarPart, Text};
-use postroom_mail::{Address, Handover};
+use postroom_mail::Address;
+use postroom_mail::compose::CalendarPart;
+use postroom_state::Memo;
+use serde::{Deserialize, Serialize};
 
 use super::composition::Composition;
 use super::dispatch::Claimed;
-use super::repeats::Fingerprint;
-use super::sources::Gathered;
+use super::finishing::approve;
 use super::{Basis, Fields, Overrides, emails};
 use crate::Refusal;
-use crate::connector::{Account, Connector};
-use crate::tools::Call;
+use crate::call::Call;
+use crate::fingerprint::Fingerprint;
 
-/// What is to be written to a calendar.
-pub(crate) struct CalendarWrite<'a> {
-    pub(crate) calendars: &'a Calendars,
+/// What happens to one event.
+pub(crate) struct CalendarChange<'a> {
+    /// Where it is written, if the account has a calendar.
+    pub(crate) calendars: Option<&'a Calendars>,
+    pub(crate) uid: &'a str,
     pub(crate) old: Option<&'a Stored>,
     pub(crate) new: Option<&'a Document>,
+    /// The calendar will say something else than it does now.
+    pub(crate) alters_calendar: bool,
 }
 
 /// One message about an event.
 pub(crate) struct Announcement {
     composition: Composition,
     by_server: bool,
+}
+
+/// What postroom says of an event in a message.
+pub(crate) struct EventText {
+    pub(crate) title: String,
+    /// When and where, which stand first.
+    pub(crate) details: String,
+    /// An invitation does. An answer or a cancellation cannot lack one.
+    pub(crate) takes_files: bool,
 }
 
 /// A change that has been made.
@@ -43,14 +57,13 @@ pub(crate) struct Announced {
 }
 
 impl Announcement {
-    /// `fields` holds what the model wrote, and `summary` what postroom says of the event.
+    /// `fields` holds what the model wrote.
     pub(crate) async fn prepare(
         call: &Call,
-        account: &Arc<Account>,
         basis: Basis,
         mut fields: Fields,
         notice: &Notice,
-        summary: &str,
+        event: EventText,
     ) -> Result<Self, Refusal> {
         let to = notice.to.iter().map(|person| Address::new("", &person.address));
         let to = to.collect::<Result<Vec<_>, _>>().map_err(|_| {
@@ -59,14 +72,12 @@ impl Announcement {
             )
         })?;
         fields.to = Some(to.iter().map(|address| address.email().to_owned()).collect());
-        let has_files = fields.attachments.as_ref().is_some_and(|items| !items.is_empty());
-        let call =
-            Call { connector: call.connector.clone(), account: account.clone(), confirmed: None };
-        let mut composition = Composition::prepare(&call, basis, fields).await?;
-        composition.quote = Some(Text::literal(summary));
-        composition.request.key = Fingerprint::of(&(&composition.request.key, summary));
+        let mut composition = Composition::prepare(call, basis, fields).await?;
+        composition.request.key = Fingerprint::of(&(&composition.request.key, &event.details));
+        composition.event = Some(event);
+        composition.carried = None;
         // The server's invitation cannot carry the files, so they go in a plain message beside it.
-        if !(notice.by_server && has_files) {
+        if !notice.by_server || composition.items.is_empty() {
             let part = CalendarPart { method: notice.method.name(), text: notice.text.clone() };
             composition.letter.calendar = Some(part);
         }
@@ -78,120 +89,114 @@ impl Announcement {
     }
 }
 
-/// A message that has passed every rule, and lacks only the word to go.
-struct Ready<'a> {
-    announcement: &'a Announcement,
-    claimed: Claimed,
-    gathered: Gathered,
-    handover: Option<Box<dyn Handover>>,
-}
-
 /// Writes the calendar and sends the announcements, or does neither.
 pub(crate) async fn announce(
     call: &Call,
-    announcements: &[Announcement],
-    write: Option<CalendarWrite<'_>>,
+    mut announcements: Vec<Announcement>,
+    change: &CalendarChange<'_>,
     overrides: Overrides,
 ) -> Result<Announced, Refusal> {
-    let connector = &call.connector;
-    let mut ready = Vec::new();
-    if let Err(refusal) = make_ready(call, announcements, overrides, &mut ready).await {
-        release(connector, ready).await;
-        return Err(refusal);
+    let history = History::after(call, change, &announcements).await?;
+    for announcement in &mut announcements {
+        announcement.composition.request.revision = Some(history.revision_of(change));
     }
-    let stored = match &write {
-        Some(write) => write.calendars.store(write.old, write.new).await,
-        None => Ok(None),
-    };
-    let url = match stored {
+    let mut claims = claim_all(call, &announcements, overrides).await?;
+    let url = match store(call, change, &history).await {
         Ok(url) => url,
-        Err(error) => {
-            // The server may have sent its own, so that claim stands.
-            ready.retain(|it| {
-                !(it.announcement.by_server && matches!(error, Error::Interrupted { .. }))
-            });
-            release(connector, ready).await;
-            return Err(error.into());
+        Err(refusal) => {
+            // If the answer was lost, the server may have sent its own, so that claim stands.
+            claims.retain(|(announcement, _)| !(announcement.by_server && refusal.is_outcome()));
+            release(claims).await;
+            return Err(refusal);
         }
     };
 
     let mut anything_left = announcements.iter().any(|announcement| announcement.by_server);
     let (mut report, mut failed) = (String::new(), false);
-    let mut ready = ready.into_iter();
-    while let Some(next) = ready.next() {
-        let recipients = emails(&next.announcement.composition.letter.recipients());
-        match next.send(connector, &mut report).await {
-            Ok(()) => anything_left = true,
-            Err(refusal)
-                if !anything_left && !refusal.is_outcome() && undo(write.as_ref(), &url).await =>
-            {
-                release(connector, ready.collect()).await;
+    let mut claims = claims.into_iter();
+    while let Some((announcement, claimed)) = claims.next() {
+        let recipients = emails(&announcement.composition.letter.recipients());
+        if announcement.by_server {
+            report += &format!("The calendar server sends this to {recipients}.\n");
+        }
+        match claimed.commit(call).await {
+            Ok(sent) => report += &sent,
+            Err(refusal) if !anything_left && !refusal.is_outcome() && undo(change, &url).await => {
+                release(claims.collect()).await;
                 return Err(refusal);
             }
             Err(refusal) => {
                 report += &format!("{}\n", refusal.about(format!("Not sent to {recipients}")));
-                (failed, anything_left) = (true, true);
+                failed = true;
             }
         }
+        anything_left = true;
     }
-    match (failed, write) {
+    match (failed, change.calendars) {
         (false, _) => Ok(Announced { url, report }),
         (true, Some(_)) => Err(Refusal::outcome(format!("The calendar was changed.\n{report}"))),
         (true, None) => Err(Refusal::outcome(report)),
     }
 }
 
-/// All are judged before any is claimed or handed over.
-async fn make_ready<'a>(
+/// All are judged and approved before any is handed over, and handed over before any is claimed.
+async fn claim_all<'a>(
     call: &Call,
     announcements: &'a [Announcement],
     overrides: Overrides,
-    ready: &mut Vec<Ready<'a>>,
-) -> Result<(), Refusal> {
-    let mut packed = Vec::new();
-    for announcement in announcements {
-        let composition = &announcement.composition;
-        let packing = composition.pack(call);
-        let pack = composition.request.unless_repeated(&call.connector, overrides, packing).await?;
-        packed.push((announcement, pack));
+) -> Result<Vec<(&'a Announcement, Claimed)>, Refusal> {
+    if announcements.is_empty() {
+        return Ok(Vec::new());
     }
-    for (announcement, (parcel, cleared, gathered)) in packed {
-        let claimed = parcel.claim(&call.connector, cleared, overrides).await?;
-        ready.push(Ready { announcement, claimed, gathered, handover: None });
+    let mut checked = Vec::new();
+    for Announcement { composition, .. } in announcements {
+        let checking = composition.check(call, overrides);
+        checked
+            .push(composition.request.unless_repeated(&call.connector, overrides, checking).await?);
     }
-    for each in ready.iter_mut().filter(|each| each.announcement.is_mailed()) {
-        each.handover = Some(each.claimed.hand_over().await?);
-    }
-    Ok(())
-}
-
-impl Ready<'_> {
-    async fn send(self, connector: &Connector, report: &mut String) -> Result<(), Refusal> {
-        let Announcement { composition, by_server } = self.announcement;
-        if *by_server {
-            let recipients = emails(&composition.letter.recipients());
-            *report += &format!("The calendar server sends this to {recipients}.\n");
+    let approval = approve(call, &mut checked).await?;
+    let mut dispatches = Vec::new();
+    for (announcement, checked) in announcements.iter().zip(checked) {
+        let mut dispatch = checked.reserve(call, &approval).await?;
+        if announcement.is_mailed() {
+            dispatch.hand_over(call).await?;
         }
-        match self.handover {
-            Some(handover) => {
-                let sent = self.claimed.commit(connector, handover).await?;
-                *report += &composition.follow_up(connector, sent, &self.gathered).await;
+        dispatches.push((announcement, dispatch));
+    }
+
+    let mut claims = Vec::new();
+    for (announcement, dispatch) in dispatches {
+        match dispatch.claim(call).await {
+            Ok(claimed) => claims.push((announcement, claimed)),
+            Err(refusal) => {
+                release(claims).await;
+                return Err(refusal);
             }
-            None => self.claimed.confirm(connector).await,
         }
-        Ok(())
     }
+    Ok(claims)
 }
 
-async fn release(connector: &Connector, ready: Vec<Ready<'_>>) {
-    for each in ready {
-        each.claimed.release(connector).await;
+async fn store(
+    call: &Call,
+    change: &CalendarChange<'_>,
+    history: &History,
+) -> Result<Option<String>, Refusal> {
+    call.commit()?;
+    call.connector.state.remember(&[History::key(call, change).as_str()], history).await?;
+    let Some(calendars) = change.calendars else { return Ok(None) };
+    Ok(calendars.store(change.old, change.new).await?)
+}
+
+async fn release(claims: Vec<(&Announcement, Claimed)>) {
+    for (_, claimed) in claims {
+        claimed.release().await;
     }
 }
 
 /// Puts the calendar back as it was, and returns whether that worked.
-async fn undo(write: Option<&CalendarWrite<'_>>, url: &Option<String>) -> bool {
-    let Some(CalendarWrite { calendars, old, new }) = write else { return true };
+async fn undo(change: &CalendarChange<'_>, url: &Option<String>) -> bool {
+    let CalendarChange { calendars: Some(calendars), old, new, .. } = change else { return true };
     let undone = async {
         let now = match url {
             Some(url) => Some(calendars.fetch(url).await?),
@@ -203,4 +208,44 @@ async fn undo(write: Option<&CalendarWrite<'_>>, url: &Option<String>) -> bool {
         calendars.store(now.as_ref(), old.map(|old| &old.document)).await
     };
     undone.await.is_ok()
+}
+
+/// The last thing that was said of an event. Accepting, declining and accepting again are three
+/// steps, so only a call that says the same as the one just before it is a repeat.
+#[derive(Serialize, Deserialize)]
+struct History {
+    said: Vec<Fingerprint>,
+    step: u32,
+}
+
+impl History {
+    async fn after(
+        call: &Call,
+        change: &CalendarChange<'_>,
+        announcements: &[Announcement],
+    ) -> Result<Self, Refusal> {
+        let said: Vec<_> = announcements.iter().map(|one| one.composition.request.key.clone()).collect();
+        let last = call.connector.state.recall::<Self>(Self::key(call, change).as_str()).await?;
+        // A repeat may say less: whoever was taken off the event is not told so again.
+        let is_repeat = |last: &Self| !change.alters_calendar && said.iter().all(|one| last.said.contains(one));
+        Ok(match last {
+            Some(last) if is_repeat(&last) => last,
+            Some(last) => Self { said, step: last.step.wrapping_add(1) },
+            None => Self { said, step: 0 },
+        })
+    }
+
+    fn key(call: &Call, change: &CalendarChange<'_>) -> Fingerprint {
+        Fingerprint::of(&(&call.account.key, change.uid))
+    }
+
+    fn revision_of(&self, change: &CalendarChange<'_>) -> Fingerprint {
+        Fingerprint::of(&(change.uid, self.step))
+    }
+}
+
+impl Memo for History {
+    const KIND: &'static str = "announced";
+    /// Longer than any send bars its repeat, so that no step's number is used twice meanwhile.
+    const LIFETIME: Duration = Duration::from_hours(25);
 }

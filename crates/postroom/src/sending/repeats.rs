@@ -1,57 +1,24 @@
-//! Never twice: what makes two sends the same, and the claim that only one of them wins.
+//! Never twice: what makes two sends the same, and what a repeat is told.
 
 use std::time::Duration;
 
-use postroom_files::{FileInfo, Sha256, Source};
+use postroom_files::{FileInfo, Source};
 use postroom_mail::compose::Text;
 use postroom_state::{EarlierSend, Memo, SendStatus};
-use serde::{Deserialize, Serialize};
 
 use super::{Basis, Fields, Overrides};
 use crate::Refusal;
-use crate::connector::Connector;
-use crate::tools::Call;
-
-/// A digest of all that makes a message, or a call, what it is.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Fingerprint(String);
-
-impl Fingerprint {
-    pub(crate) fn of(parts: &impl Serialize) -> Self {
-        Self(Sha256::of(serde_json::to_vec(parts).unwrap_or_default()).to_string())
-    }
-
-    /// Of a message itself, whichever tool sends it and however its lines are broken.
-    pub(super) fn of_message(
-        references: &[String],
-        subject: &str,
-        text: &Text,
-        files: &[FileInfo],
-    ) -> Self {
-        let words = [subject, &text.plain, &text.html]
-            .map(|text| text.split_whitespace().collect::<Vec<_>>());
-        let mut files: Vec<_> =
-            files.iter().map(|file| (file.sha256.to_string(), &file.name)).collect();
-        files.sort();
-        Self::of(&(references, words, files))
-    }
-
-    pub(super) fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-/// Filed under a call's fingerprint: that of the message which the call came to.
-impl Memo for Fingerprint {
-    const KIND: &'static str = "call";
-    const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-}
+use crate::call::Call;
+use crate::connector::{Connector, Lease};
+use crate::fingerprint::Fingerprint;
 
 /// A call, as it can be recognised before anything that it names is looked for.
 pub(super) struct Request {
     pub(super) key: Fingerprint,
     /// Whether the same arguments must mean the same message.
     pub(super) is_fixed: bool,
+    /// The step in an event's history that it announces. The same words at a later step are news.
+    pub(super) revision: Option<Fingerprint>,
 }
 
 impl Request {
@@ -60,7 +27,21 @@ impl Request {
         // A path or an address can give other bytes the next time, but an upload goes only once.
         let is_fixed = sources().any(|source| matches!(source, Source::Upload(_)))
             || !sources().any(|source| matches!(source, Source::Url(_) | Source::Path(_)));
-        Self { key: Fingerprint::of(&(&call.account.key, basis, fields)), is_fixed }
+        let key = Fingerprint::of(&(&call.account.key, basis, fields));
+        Self { key, is_fixed, revision: None }
+    }
+
+    /// What the message that it comes to is filed under.
+    pub(super) fn send_key(&self) -> Fingerprint {
+        self.qualify(self.key.clone())
+    }
+
+    /// Makes `fingerprint` hold for its revision only.
+    pub(super) fn qualify(&self, fingerprint: Fingerprint) -> Fingerprint {
+        match &self.revision {
+            Some(revision) => Fingerprint::of(&(fingerprint, revision)),
+            None => fingerprint,
+        }
     }
 
     /// Runs `sending`, unless an earlier call has done the same. That comes first, since what the
@@ -71,50 +52,77 @@ impl Request {
         overrides: Overrides,
         sending: impl Future<Output = Result<T, Refusal>>,
     ) -> Result<T, Refusal> {
-        let earlier = match connector.state.recall::<Fingerprint>(self.key.as_str()).await? {
-            Some(message) => connector.state.earlier_send(message.as_str()).await?,
+        let earlier = match connector.state.recall(self.send_key().as_str()).await? {
+            Some(message) => lease(connector, &message).await?.1,
             None => None,
         };
-        if let Some(earlier) = earlier.as_ref().filter(|_| self.is_fixed && !overrides.again) {
-            return Err(refusal(earlier));
+        let Some(earlier) = earlier else { return sending.await };
+        if self.is_fixed && !overrides.again {
+            return Err(refusal(&earlier));
         }
-        sending.await.map_err(|failure| match earlier.filter(|_| !failure.is_outcome()) {
-            Some(earlier) => {
-                let fate = match earlier.status {
-                    SendStatus::Sent => "was sent",
-                    SendStatus::Unknown => "may have been delivered",
-                };
-                Refusal::new(format!(
-                    "{failure}\nBut an earlier call with the same arguments, {}, {fate}.",
-                    ago(&earlier)
-                ))
+        sending.await.map_err(|failure| {
+            if failure.is_outcome() || failure.question().is_some() {
+                return failure;
             }
-            None => failure,
+            let fate = match earlier.status {
+                SendStatus::Sent => "was sent",
+                SendStatus::Unknown => "may have been delivered",
+            };
+            Refusal::new(format!(
+                "{failure}\nBut an earlier call with the same arguments, {}, {fate}.",
+                ago(&earlier)
+            ))
         })
     }
 }
 
-/// Claims the right to send `message`, across all processes.
-pub(super) async fn claim(
-    connector: &Connector,
-    message: &Fingerprint,
-    message_id: &str,
-    again: bool,
-) -> Result<(), Refusal> {
-    let state = &connector.state;
-    if again {
-        return Ok(state.claim_send_again(message.as_str(), message_id).await?);
-    }
-    // The rival may fail, and withdraw its claim, between these two steps.
-    while !state.claim_send(message.as_str(), message_id).await? {
-        if let Some(earlier) = state.earlier_send(message.as_str()).await? {
-            return Err(refusal(&earlier));
-        }
-    }
-    Ok(())
+/// Filed under a call's fingerprint: that of the message which the call came to.
+impl Memo for Fingerprint {
+    const KIND: &'static str = "call";
+    const LIFETIME: Duration = Duration::from_hours(24);
 }
 
-fn refusal(earlier: &EarlierSend) -> Refusal {
+/// The fingerprint of what a message says, whichever tool sends it and however its lines are broken.
+pub(super) fn content(
+    references: &[String],
+    subject: &str,
+    text: &Text,
+    files: &[FileInfo],
+) -> Fingerprint {
+    let words = [subject, &text.plain, &text.html].map(Words);
+    let mut files: Vec<_> =
+        files.iter().map(|file| (file.sha256.to_string(), &file.name)).collect();
+    files.sort();
+    Fingerprint::of(&(references, words, files))
+}
+
+/// A text that serialises as the list of its words, without that list being held.
+struct Words<'a>(&'a str);
+
+impl serde::Serialize for Words<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.split_whitespace())
+    }
+}
+
+/// Takes the lease on sending `message`, and gives the record of any earlier send of it.
+///
+/// It waits for longer than a killed process's lease lasts, so whoever still holds it is alive.
+pub(super) async fn lease(
+    connector: &Connector,
+    message: &Fingerprint,
+) -> Result<(Lease, Option<EarlierSend>), Refusal> {
+    let wait = Lease::TERM + Duration::from_millis(500);
+    let Ok(lease) = tokio::time::timeout(wait, connector.lease(message.as_str())).await else {
+        return Err(Refusal::outcome(
+            "Still sending: an earlier call is still sending this same message, so it was not \
+             repeated. Make the same call in a minute to learn how that ended.",
+        ));
+    };
+    Ok((lease?, connector.state.earlier_send(message.as_str()).await?))
+}
+
+pub(super) fn refusal(earlier: &EarlierSend) -> Refusal {
     let ago = ago(earlier);
     Refusal::outcome(match earlier.status {
         SendStatus::Sent => format!(
@@ -135,3 +143,6 @@ fn ago(earlier: &EarlierSend) -> String {
         seconds => format!("{} minutes ago", seconds / 60),
     }
 }
+
+/// What the person is told of a call with `again`.
+pub(super) const REMARK: &str = "It is to go even if the same message has been sent already.";

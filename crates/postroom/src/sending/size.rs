@@ -3,6 +3,8 @@
 use postroom_files::HumanSize;
 use postroom_mail::compose::base64_size;
 
+use crate::connector::Connector;
+
 /// One item of a message, which cannot be divided.
 pub(super) struct Load {
     /// How the caller can tell which item is meant.
@@ -55,6 +57,11 @@ pub(super) fn check_server(
     ))
 }
 
+/// How much of a file is downloaded: past the cap, so that a refusal can name the exact figure.
+pub(super) fn download_limit(connector: &Connector) -> u64 {
+    connector.policy.max_bytes.saturating_mul(2)
+}
+
 /// First fit, largest first.
 fn propose(cause: &str, loads: &[Load], room: u64) -> Oversize {
     let mut largest_first: Vec<_> = loads.iter().collect();
@@ -86,7 +93,7 @@ fn propose(cause: &str, loads: &[Load], room: u64) -> Oversize {
     });
     Oversize {
         text: format!(
-            "{cause}. Split it into {} messages, each by send_email (read_email gives the references of a forward's files):{}",
+            "{cause}. Split it into {} messages (a forward takes its share as `files`, with references from read_email):{}",
             messages.len(),
             lines.collect::<String>()
         ),

@@ -6,20 +6,19 @@ use postroom_files::{
     AttachmentError, Grant, Handle, HostCheck, References, Resolved, Source, SourceError,
     VerifiedFile,
 };
-use postroom_mail::Download;
-use postroom_mail::compose::{Attachment, Text, content_id};
-use postroom_mail::mime::Part;
+use postroom_mail::compose::{Attachment, MarkupError, Redacted, content_id};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::composition::{longest_quote, require_whole};
+use super::carried::{self, Carried, Fetched};
 use super::missing_files::Tally;
-use super::size::{Load, Oversize, check_cap};
+use super::outline::ListedFile;
+use super::size::{Load, Oversize, check_cap, download_limit};
 use super::{Item, Outside};
 use crate::Refusal;
+use crate::approval::Approval;
 use crate::connector::{Connector, Named, Referenced};
-use crate::screening::visible_text;
 
 /// Takes out of the schema of `attachments` the sources that cannot work in this set-up.
 pub(crate) fn fit_attachments_schema(schema: &mut Value, connector: &Connector) {
@@ -38,13 +37,6 @@ pub(super) struct Sources {
     items: Vec<Checked>,
 }
 
-/// What goes along from the message that is forwarded or edited.
-pub(super) struct Carried {
-    pub(super) message: Named,
-    pub(super) parts: Vec<Part>,
-    pub(super) with_text: bool,
-}
-
 struct Checked {
     label: String,
     item: Item,
@@ -55,20 +47,18 @@ enum Origin {
     Mailbox(Handle, Box<Referenced>),
     Upload(Box<Grant>),
     Web(Url),
-    /// A path, or what the model typed.
-    Local,
+    /// A path, or what the model typed. It is read at once, so that it cannot change unseen.
+    Local(Vec<Resolved>),
 }
 
 /// Every file of a message.
 #[derive(Default)]
 pub(super) struct Gathered {
-    pub(super) carried: Vec<Attachment>,
-    /// The text that was carried.
-    pub(super) quote: Option<Text>,
+    pub(super) carried: Fetched,
     pub(super) attachments: Vec<Attachment>,
     pub(super) loads: Vec<Load>,
     pub(super) uploads: Vec<Handle>,
-    /// A line for each file that nothing could verify.
+    /// A line for each thing that does not go just as it was named, or could not be verified.
     pub(super) notes: String,
 }
 
@@ -94,37 +84,41 @@ impl Sources {
         }
 
         // What the mailbox says of sizes can spare a download that is bound to be refused.
-        let carried = sources.carried_files().enumerate();
-        let carried = carried.map(|(n, file)| Load { label: carried_label(n), bytes: file.size() });
-        let listed = sources.items.iter();
-        let listed = listed.map(|one| Load { label: one.label.clone(), bytes: one.origin.size() });
-        let loads: Vec<_> = carried.chain(listed).collect();
-        let fits = check_cap(&loads, connector.policy.max_bytes, false);
+        let is_exact = sources.carried_files().count() + sources.referenced().count() == 0;
+        let fits = check_cap(&sources.known_loads(), connector.policy.max_bytes, is_exact);
         fits.map_err(|oversize| sources.oversize(oversize))?;
         Ok(sources)
     }
 
-    pub(super) async fn gather(&self, connector: &Connector) -> Result<Gathered, Failure> {
-        let fetched = tokio::try_join!(self.fetch_carried(connector), self.resolve(connector));
-        let (mut gathered, resolved) = fetched.map_err(|refusal| self.failure(refusal))?;
-        for (Checked { label, origin, .. }, files) in self.items.iter().zip(resolved) {
-            let bytes = files.iter().map(|one| one.file.size()).sum();
-            gathered.loads.push(Load { label: label.clone(), bytes });
-            if let Origin::Upload(grant) = origin {
-                gathered.uploads.push(grant.id.clone());
-            }
-            for Resolved { file, inline, proof } in files {
-                gathered.notes.extend(proof.caveat().map(|caveat| format!("{label} {caveat}.\n")));
-                let content_id = inline.then(|| content_id(file.name()));
-                gathered.attachments.push(Attachment { file, content_id });
-            }
-        }
+    /// Nothing is fetched from the web without `approval`.
+    pub(super) async fn gather(
+        &self,
+        connector: &Connector,
+        approval: Option<&Approval>,
+    ) -> Result<Gathered, Failure> {
+        let gathered = self.fetch(connector, approval).await;
+        let gathered = gathered.map_err(|refusal| self.failure(refusal))?;
         let fits = check_cap(&gathered.loads, connector.policy.max_bytes, true);
         fits.map(|()| gathered).map_err(|oversize| self.oversize(oversize))
     }
 
+    /// Each file, as the person is shown it.
+    pub(super) fn listed(&self) -> Vec<ListedFile> {
+        let carried = self.carried_files().map(|file| ListedFile::in_mailbox(&file));
+        carried.chain(self.items.iter().flat_map(Checked::listed)).collect()
+    }
+
     pub(super) fn failure(&self, refusal: Refusal) -> Failure {
         Failure { refusal, files: self.tally(), split: false }
+    }
+
+    /// A body that shows a picture which is not attached is refused over a file like any other.
+    pub(super) fn faulty_markup(&self, error: MarkupError) -> Failure {
+        let lacks_picture =
+            matches!(error, MarkupError::MissingPicture(_) | MarkupError::RemoteContent(_));
+        let mut failure = self.failure(error.into());
+        failure.files.count = failure.files.count.max(lacks_picture.into());
+        failure
     }
 
     pub(super) fn oversize(&self, Oversize { text, split }: Oversize) -> Failure {
@@ -169,50 +163,99 @@ impl Sources {
         }
         for (index, item) in items.iter().enumerate() {
             let label = format!("attachments[{index}]");
-            let origin = Origin::of(connector, item).await.map_err(|no| no.about(&label))?;
+            let origin = self.origin_of(connector, item).await.map_err(|no| no.about(&label))?;
             self.items.push(Checked { label, item: item.clone(), origin });
         }
         Ok(())
     }
 
-    async fn fetch_carried(&self, connector: &Connector) -> Result<Gathered, Refusal> {
-        let mut gathered = Gathered::default();
-        let Some(Carried { message, parts, with_text }) = &self.carried else {
-            return Ok(gathered);
+    async fn origin_of(&self, connector: &Connector, item: &Item) -> Result<Origin, Refusal> {
+        Ok(match item.source().map_err(|error| explain(connector, error))? {
+            Source::Reference(handle) => {
+                let file = connector.referenced(&handle).await?;
+                Origin::Mailbox(handle, Box::new(file))
+            }
+            Source::Upload(id) => Origin::Upload(Box::new(connector.complete_upload(&id).await?)),
+            Source::Url(_) if connector.resolver.fetcher.is_none() => {
+                return Err(explain(connector, SourceError::NoFetching));
+            }
+            Source::Url(url) => Origin::Web(url),
+            Source::Path(_) | Source::Text(_) | Source::Content(_) => {
+                let handles = Handles::new(connector, self, None);
+                let read = connector.resolver.resolve(std::slice::from_ref(item), &handles).await;
+                Origin::Local(read.map_err(|error| explain(connector, error.cause))?.concat())
+            }
+        })
+    }
+
+    async fn fetch(
+        &self,
+        connector: &Connector,
+        approval: Option<&Approval>,
+    ) -> Result<Gathered, Refusal> {
+        let carrying = async {
+            let Some(carried) = &self.carried else { return Ok(Fetched::default()) };
+            let taken = self.known_loads().iter().map(|load| load.bytes).sum();
+            carried.fetch(connector, connector.policy.max_bytes.saturating_sub(taken)).await
         };
-        let (store, at, room) = (&message.account.store, &message.at, room(connector));
-        let wanted: Vec<_> =
-            parts.iter().map(|part| Download { at: at.clone(), part: part.clone() }).collect();
-        let files = if *with_text {
-            let (text, files) =
-                store.read_with_files(at, longest_quote(connector), &wanted, room).await?;
-            gathered.quote = Some(Text::forward_quote(require_whole(&text)?, visible_text));
-            files
-        } else {
-            store.download(&wanted, room).await?
+        let (carried, resolved) = tokio::try_join!(carrying, self.resolve(connector, approval))?;
+        let mut gathered = Gathered {
+            loads: carried::loads(carried.files.iter().map(|one| one.file.size())).collect(),
+            notes: carried.notes.clone(),
+            carried,
+            ..Gathered::default()
         };
-        for (index, (file, part)) in files.into_iter().zip(parts).enumerate() {
-            let label = carried_label(index);
-            let file = file.map_err(|error| Refusal::from(error).about(&label))?;
-            gathered.loads.push(Load { label, bytes: file.size() });
-            gathered.carried.push(Attachment { file, content_id: part.content_id.clone() });
+
+        let mut resolved = resolved.into_iter();
+        for Checked { label, origin, .. } in &self.items {
+            let files = match origin {
+                Origin::Local(files) => files.clone(),
+                _ => resolved.next().unwrap_or_default(),
+            };
+            let bytes = files.iter().map(|one| one.file.size()).sum();
+            gathered.loads.push(Load { label: label.clone(), bytes });
+            if let Origin::Upload(grant) = origin {
+                gathered.uploads.push(grant.id.clone());
+            }
+            for Resolved { mut file, inline, proof } in files {
+                gathered.notes.extend(proof.caveat().map(|caveat| format!("{label} {caveat}.\n")));
+                if matches!(origin, Origin::Mailbox(_, file) if file.is_whole_message())
+                    && let Some(redacted) = Redacted::of(&file).await?
+                {
+                    gathered.notes += &format!("{label} {}.\n", redacted.caveat());
+                    file = redacted.file;
+                }
+                let content_id = inline.then(|| content_id(file.name()));
+                gathered.attachments.push(Attachment { file, content_id });
+            }
         }
         Ok(gathered)
     }
 
-    async fn resolve(&self, connector: &Connector) -> Result<Vec<Vec<Resolved>>, Refusal> {
-        let items: Vec<_> = self.items.iter().map(|one| one.item.clone()).collect();
-        let handles = Handles { connector, sources: self, downloaded: OnceCell::new() };
+    /// The files of each item that has not been read yet.
+    async fn resolve(
+        &self,
+        connector: &Connector,
+        approval: Option<&Approval>,
+    ) -> Result<Vec<Vec<Resolved>>, Refusal> {
+        let unread = || self.items.iter().filter(|one| !matches!(one.origin, Origin::Local(_)));
+        let items: Vec<_> = unread().map(|one| one.item.clone()).collect();
+        let handles = Handles::new(connector, self, approval);
         let resolved = connector.resolver.resolve(&items, &handles).await;
         resolved.map_err(|AttachmentError { index, cause }| {
-            explain(connector, cause).about(self.items.get(index).map_or("", |one| &one.label))
+            explain(connector, cause).about(unread().nth(index).map_or("", |one| &one.label))
         })
     }
 
+    /// The sizes that are known before anything is fetched.
+    fn known_loads(&self) -> Vec<Load> {
+        let listed = self.items.iter();
+        let listed = listed.map(|one| Load { label: one.label.clone(), bytes: one.origin.size() });
+        carried::loads(self.carried_files().map(|file| file.size())).chain(listed).collect()
+    }
+
     fn carried_files(&self) -> impl Iterator<Item = Referenced> {
-        self.carried.iter().flat_map(|Carried { message, parts, .. }| {
-            parts.iter().map(|part| Referenced::new(message.clone(), part.clone()))
-        })
+        self.carried.iter().flat_map(Carried::files)
     }
 
     fn referenced(&self) -> impl Iterator<Item = (&Handle, &Referenced)> {
@@ -223,28 +266,32 @@ impl Sources {
     }
 }
 
-impl Origin {
-    async fn of(connector: &Connector, item: &Item) -> Result<Self, Refusal> {
-        Ok(match item.source().map_err(|error| explain(connector, error))? {
-            Source::Reference(handle) => {
-                let file = connector.referenced(&handle).await?;
-                Self::Mailbox(handle, Box::new(file))
+impl Checked {
+    fn listed(&self) -> Vec<ListedFile> {
+        let files = match &self.origin {
+            Origin::Mailbox(_, file) => vec![ListedFile::in_mailbox(file)],
+            Origin::Upload(grant) => {
+                grant.files.iter().map(|file| ListedFile::exact(&file.info)).collect()
             }
-            Source::Upload(id) => Self::Upload(Box::new(connector.upload(&id).await?)),
-            Source::Url(_) if connector.resolver.fetcher.is_none() => {
-                return Err(explain(connector, SourceError::NoFetching));
+            Origin::Web(url) => vec![ListedFile::on_the_web(url)],
+            Origin::Local(files) => {
+                let path = self.item.path.as_deref().filter(|path| !path.is_empty());
+                files.iter().map(|one| ListedFile::local(one.file.info(), path)).collect()
             }
-            Source::Url(url) => Self::Web(url),
-            Source::Path(_) | Source::Text(_) | Source::Content(_) => Self::Local,
-        })
+        };
+        let name = self.item.filename.as_deref().filter(|name| !name.is_empty());
+        files.into_iter().map(|file| file.renamed(name)).collect()
     }
+}
 
+impl Origin {
     /// Its size where that is known beforehand, and else 0.
     fn size(&self) -> u64 {
         match self {
             Self::Mailbox(_, file) => file.size(),
             Self::Upload(grant) => grant.files.iter().map(|file| file.info.size).sum(),
-            Self::Web(_) | Self::Local => 0,
+            Self::Local(files) => files.iter().map(|one| one.file.size()).sum(),
+            Self::Web(_) => 0,
         }
     }
 }
@@ -253,8 +300,15 @@ impl Origin {
 struct Handles<'a> {
     connector: &'a Connector,
     sources: &'a Sources,
+    approval: Option<&'a Approval>,
     /// The first reference that is asked for fetches them all, in one round trip for each mailbox.
     downloaded: OnceCell<Vec<Result<VerifiedFile, Refusal>>>,
+}
+
+impl<'a> Handles<'a> {
+    fn new(connector: &'a Connector, sources: &'a Sources, approval: Option<&'a Approval>) -> Self {
+        Self { connector, sources, approval, downloaded: OnceCell::new() }
+    }
 }
 
 #[async_trait]
@@ -262,7 +316,7 @@ impl References for Handles<'_> {
     async fn file(&self, id: &Handle) -> Result<VerifiedFile, String> {
         let download = || async {
             let files: Vec<_> = self.sources.referenced().map(|(_, file)| file.clone()).collect();
-            Referenced::files(&files, room(self.connector)).await
+            Referenced::files(&files, download_limit(self.connector)).await
         };
         let downloaded = self.downloaded.get_or_init(download).await;
         let mut files = self.sources.referenced().zip(downloaded);
@@ -279,6 +333,7 @@ impl References for Handles<'_> {
 #[async_trait]
 impl HostCheck for Handles<'_> {
     async fn permit(&self, host: &str) -> Result<(), String> {
+        self.approval.ok_or("the person has not approved a fetch")?;
         Outside(self.connector).permit(host).await
     }
 }
@@ -288,15 +343,6 @@ fn explain(connector: &Connector, error: SourceError) -> Refusal {
         SourceError::Reference(worded) => Refusal::new(worded),
         error => Refusal::new(format!("{error}. {}", connector.file_routes())),
     }
-}
-
-fn carried_label(index: usize) -> String {
-    format!("file {} of that message", index + 1)
-}
-
-/// How much of a file is downloaded: past the cap, so that a refusal can name the exact figure.
-fn room(connector: &Connector) -> u64 {
-    connector.policy.max_bytes.saturating_mul(2)
 }
 
 /// Each is an open file, and macOS allows a process 256.

@@ -65,6 +65,7 @@ impl Policy {
             send_to: parsed("POSTROOM_SEND_TO", SendTo::FORM, SendTo::parse)?
                 .unwrap_or(self.send_to),
             unattended: parsed("POSTROOM_UNATTENDED", "1 or 0", flag)?.unwrap_or(self.unattended),
+            host_asks: parsed("POSTROOM_HOST_ASKS", "1 or 0", flag)?.unwrap_or(self.host_asks),
             allow_dirs: variable("POSTROOM_ALLOW_DIRS").map_or(self.allow_dirs, folders),
             fetch_allow: variable("POSTROOM_FETCH_ALLOW").map_or(self.fetch_allow, list),
             max_bytes: parsed("POSTROOM_MAX_BYTES", "a number of bytes, or such as 25MB", bytes)?

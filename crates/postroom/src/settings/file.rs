@@ -63,6 +63,8 @@ impl File {
             access: self.access.as_ref().map_or(usual.access, |access| access.0),
             send_to: self.send_to.clone(),
             unattended: self.unattended,
+            // It is true of one host, and the file serves them all.
+            host_asks: false,
             allow_dirs: self.allow_dirs.clone(),
             fetch_allow: self.fetch_allow.clone(),
             max_bytes: self.max_bytes.map_or(usual.max_bytes, Into::into),

@@ -153,6 +153,8 @@ pub struct Policy {
     pub send_to: SendTo,
     /// The person's approval is not asked for.
     pub unattended: bool,
+    /// The host asks the person before each send, so a send may go where no form can be shown.
+    pub host_asks: bool,
     /// The folders that `path` and `save_attachment` may use.
     pub allow_dirs: Vec<PathBuf>,
     /// Each `host:port` that is exempt from the public-address rule.
@@ -167,6 +169,7 @@ impl Default for Policy {
             access: Access::Send,
             send_to: SendTo::default(),
             unattended: false,
+            host_asks: false,
             allow_dirs: Vec::new(),
             fetch_allow: Vec::new(),
             max_bytes: 20 << 20,

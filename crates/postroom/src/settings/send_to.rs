@@ -21,6 +21,11 @@ impl SendTo {
     pub fn parse(text: &str) -> Option<Self> {
         let mut list = Self::default();
         for entry in text.split([',', ';', ' ', '\n']).filter(|entry| !entry.is_empty()) {
+            let entry =
+                entry.strip_prefix('*').filter(|rest| rest.starts_with('@')).unwrap_or(entry);
+            if entry.contains('*') {
+                return None;
+            }
             match entry.starts_with('@') {
                 true => list
                     .domains
@@ -99,5 +104,7 @@ mod tests {
             .map(|to| both.allows(&to.parse().unwrap()));
         assert_eq!(allowed, [true, false, false]);
         assert_eq!([",", "example.org", "@"].map(SendTo::parse), [None, None, None]);
+        assert_eq!(SendTo::parse("*@example.org"), SendTo::parse("@example.org"));
+        assert_eq!(["sam*@example.org", "@*.example.org"].map(SendTo::parse), [None, None]);
     }
 }

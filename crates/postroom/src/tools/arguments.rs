@@ -7,6 +7,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use crate::Refusal;
+use crate::hosts::Host;
 
 /// The schema of `T` with nothing that costs tokens and tells a model nothing.
 pub(super) fn schema_of<T: JsonSchema>() -> JsonObject {
@@ -44,17 +45,39 @@ pub(super) fn conform(
     let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
         return Ok(());
     };
-    arguments.retain(|_, value| !value.is_null());
+    let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    arguments.retain(|name, value| match properties.get(name) {
+        _ if value.is_null() => false,
+        Some(schema) => required.iter().any(|it| it == name) || !is_left_out(name, value, schema),
+        None => !(path.is_empty() && Host::all_added_arguments().any(|added| added == name)),
+    });
     for (name, value) in arguments.iter_mut() {
         match properties.get(name).and_then(Value::as_object) {
             Some(schema) => conform_value(value, schema, &format!("{path}{name}"))?,
             None => return Err(unknown(&format!("{path}{name}"), name, properties)),
         }
     }
-    let required = schema.get("required").and_then(Value::as_array).into_iter().flatten();
-    match required.filter_map(Value::as_str).find(|name| !arguments.contains_key(*name)) {
+    match required.iter().filter_map(Value::as_str).find(|name| !arguments.contains_key(*name)) {
         Some(name) => Err(Refusal::new(format!("`{path}{name}` is required."))),
         None => Ok(()),
+    }
+}
+
+/// Models fill in arguments that they do not mean with a blank. Each tool judges blank text itself.
+fn is_left_out(name: &str, value: &Value, schema: &Value) -> bool {
+    let is_text =
+        schema.get("type").is_some_and(|kind| kind == "string") && schema.get("enum").is_none();
+    // An empty list of `files` could mean all or none, which is for the tool to refuse.
+    let is_ambiguous = name == "files" && value.as_str().is_none_or(|text| !text.trim().is_empty());
+    is_blank(value) && !is_text && !is_ambiguous
+}
+
+/// Whether `value` is empty text, or a list with nothing else in it.
+pub(super) fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::String(text) => ["", "[]", "null"].contains(&text.trim()),
+        Value::Array(items) => items.iter().all(is_blank),
+        _ => value.is_null(),
     }
 }
 
@@ -75,6 +98,13 @@ fn conform_value(value: &mut Value, schema: &JsonObject, path: &str) -> Result<(
     }
 
     match (kind, &mut *value) {
+        // A blank list has been dropped, so from here on an empty one means this.
+        ("array", Value::Array(items))
+            if path == "attachments"
+                && matches!(items.as_slice(), [Value::String(one)] if one.trim().eq_ignore_ascii_case("none")) =>
+        {
+            items.clear();
+        }
         ("array", Value::Array(items)) => {
             let Some(schema) = schema.get("items").and_then(Value::as_object) else {
                 return Ok(());
@@ -137,31 +167,37 @@ pub(super) fn given(argument: &Option<String>) -> Option<&str> {
 
 fn unknown(path: &str, name: &str, known: &JsonObject) -> Refusal {
     let names: Vec<_> = known.keys().map(String::as_str).collect();
-    let path = postroom_read::one_line(path, 80);
-    Refusal::new(match nearest(name, &names) {
-        Some(meant) => {
-            format!("unknown argument `{path}`. Did you mean `{meant}`? All: {}.", names.join(", "))
-        }
-        None => format!("unknown argument `{path}`. This takes none."),
-    })
+    let route =
+        if names.is_empty() { "This takes none.".to_owned() } else { suggest(name, &names) };
+    Refusal::new(format!("unknown argument `{}`. {route}", postroom_read::one_line(path, 80)))
 }
 
-/// The name in `known` that `typed` most likely stands for.
-pub(super) fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
+/// Lists `known`, after the one that `typed` stands for if any is close.
+pub(super) fn suggest(typed: &str, known: &[&str]) -> String {
+    let meant = nearest(typed, known).map(|meant| format!("Did you mean `{meant}`? "));
+    format!("{}All: {}.", meant.unwrap_or_default(), known.join(", "))
+}
+
+/// A wrong guess is worse than none: a model would put its value there.
+fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
     let plain = |name: &str| {
         name.chars().take(64).filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
     };
     let typed = plain(typed);
+    let same =
+        known.iter().find(|name| plain(name).trim_end_matches('s') == typed.trim_end_matches('s'));
     let synonym = SYNONYMS.iter().filter(|(other, _)| typed.starts_with(other));
     let synonym = synonym.filter_map(|(_, ours)| known.iter().find(|name| *name == ours)).next();
-    let likeness = |name: &&&str| (strsim::jaro_winkler(&typed, &plain(name)) * 1000.0) as u32;
-    let exact = known.iter().find(|name| plain(name) == typed);
-    exact.or(synonym).or_else(|| known.iter().max_by_key(likeness)).copied()
+    let slips = |name: &&&str| strsim::osa_distance(&typed, &plain(name));
+    let misspelt = known.iter().min_by_key(slips).filter(|name| slips(name) <= typed.len() / 4);
+    let extended = known.iter().find(|name| name.len() > 3 && typed.starts_with(&plain(name)));
+    same.or(synonym).or(misspelt).or(extended).copied()
 }
 
 /// What other connectors call these arguments.
 const SYNONYMS: &[(&str, &str)] = &[
     ("file", "attachments"),
+    ("attach", "attachments"),
     ("recipient", "to"),
     ("text", "body"),
     ("content", "body"),
@@ -182,3 +218,52 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("summary", "title"),
     ("subject", "title"),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_suggested_only_where_it_is_close() {
+        let known = ["id", "to", "bcc", "end", "body", "timeZone", "attachments"];
+        for (typed, meant) in [
+            ("attachment", Some("attachments")),
+            ("atachments", Some("attachments")),
+            ("time_zone", Some("timeZone")),
+            ("ids", Some("id")),
+            ("bodyText", Some("body")),
+            ("recipients", Some("to")),
+            ("calendar", None),
+            ("comment", None),
+            ("subject", None),
+            ("cc", None),
+        ] {
+            assert_eq!(nearest(typed, &known), meant, "{typed}");
+        }
+    }
+
+    #[test]
+    fn blanks_and_a_hosts_own_arguments_are_left_out() {
+        let schema = json!({ "required": ["ids"], "properties": {
+            "ids": { "type": "array" }, "cc": { "type": "array" }, "files": { "type": "array" },
+            "all": { "type": "boolean" }, "limit": { "type": "integer" }, "body": { "type": "string" },
+            "attachments": { "type": "array", "items": { "type": "object" } },
+        }});
+        let conformed = |typed: Value| {
+            let mut typed = typed.as_object().unwrap().clone();
+            conform(&mut typed, schema.as_object().unwrap(), "").unwrap();
+            Value::from(typed)
+        };
+        assert_eq!(
+            conformed(json!({
+                "ids": [], "cc": [""], "all": "", "limit": " ", "files": "", "attachments": "[]",
+                "wait_for_previous": true,
+            })),
+            json!({ "ids": [] })
+        );
+        assert_eq!(
+            conformed(json!({ "ids": "a", "files": [], "attachments": "None", "body": "null" })),
+            json!({ "ids": ["a"], "files": [], "attachments": [], "body": "null" })
+        );
+    }
+}

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use postroom_files::Handle;
-use postroom_read::{Options, Page, Paged, Pages, Position, Reading, Shown, one_line, tokens};
+use postroom_read::tokens::Gauge;
+use postroom_read::{Options, Page, Paged, Pages, Position, Reading, Shown, one_line};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,12 +41,12 @@ impl Tool for ReadAttachment {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        self.read(&call.connector).await
+        self.read(&call.connector, call.gauge()).await
     }
 }
 
 impl ReadAttachment {
-    pub(super) async fn read(self, connector: &Connector) -> Result<Reply, Refusal> {
+    pub(super) async fn read(self, connector: &Connector, gauge: Gauge) -> Result<Reply, Refusal> {
         let cursor = given(&self.cursor);
         let mut place = match cursor {
             Some(cursor) => connector.resume(Self::NAME, cursor).await?,
@@ -77,7 +78,8 @@ impl ReadAttachment {
             line
         };
         let page =
-            Page::of(&shown, &place.pages, Paged::Beside(tokens::estimate(&text)), offer).await;
+            Page::of(&shown, &place.pages, Paged::Beside(gauge, gauge.estimate(&text)), offer)
+                .await;
         connector.record_offers(&offers).await?;
         text += &page.text;
 

@@ -12,7 +12,7 @@ use crate::sending::{self, Basis, Fields, Item, Overrides};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct SaveDraft {
-    /// A draft to edit. What is left out is kept; attachments replaces its files
+    /// A draft to edit. Blanks keep, "none" removes; attachments replaces its files
     id: Option<String>,
     /// The msg_ id that it answers
     in_reply_to: Option<String>,
@@ -28,12 +28,15 @@ pub(super) struct SaveDraft {
     /// Markdown
     body: Option<String>,
     html: Option<String>,
+    /// Which files of id or forwardOf stay: references, "all" or "none"
+    files: Option<Vec<String>>,
     attachments: Option<Vec<Item>>,
 }
 
 impl Tool for SaveDraft {
     const NAME: &str = "save_draft";
     const EFFECT: Effect = Effect::Changes;
+    const CANCELLABLE: bool = true;
     const TAKES_ACCOUNT: bool = true;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
@@ -50,8 +53,8 @@ impl Tool for SaveDraft {
                 ));
             }
         };
-        let Self { to, cc, bcc, from, subject, body, html, attachments, .. } = self;
-        let fields = Fields { to, cc, bcc, from, subject, body, html, attachments };
+        let Self { to, cc, bcc, from, subject, body, html, files, attachments, .. } = self;
+        let fields = Fields { to, cc, bcc, from, subject, body, html, attachments, files };
         sending::save_draft(call, basis, fields).await.map(Reply::from)
     }
 }

@@ -69,6 +69,7 @@ pub(super) struct CheckUpload {
 impl Tool for CheckUpload {
     const NAME: &str = "check_upload";
     const EFFECT: Effect = Effect::Changes;
+    const CANCELLABLE: bool = true;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let connector = &call.connector;

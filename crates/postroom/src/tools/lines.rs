@@ -2,7 +2,8 @@
 
 use postroom_files::HumanSize;
 use postroom_mail::{Contact, Gap, Summary};
-use postroom_read::{fence, one_line, tokens};
+use postroom_read::tokens::{self, Gauge};
+use postroom_read::{fence, one_line};
 
 use crate::connector::{Offer, Referenced};
 
@@ -67,8 +68,13 @@ pub(super) fn gaps(gaps: &[Gap]) -> String {
 }
 
 /// `text` from byte `offset` on, fenced and within `room` tokens, and where it goes on if it does.
-pub(super) fn excerpt(text: &str, offset: usize, room: usize) -> (String, Option<usize>) {
+pub(super) fn excerpt(
+    text: &str,
+    offset: usize,
+    gauge: Gauge,
+    room: usize,
+) -> (String, Option<usize>) {
     let (_, rest) = text.split_at(text.floor_char_boundary(offset));
-    let (shown, left) = tokens::cut(rest, room);
+    let (shown, left) = gauge.cut(rest, room);
     (fence(shown), (!left.is_empty()).then_some(text.len() - left.len()))
 }

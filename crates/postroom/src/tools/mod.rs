@@ -23,13 +23,16 @@ mod unsubscribe;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use rmcp::model::{self, JsonObject, MetaObject, ToolAnnotations};
+use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::approval::Approver;
+use crate::call::{Call, CallContext};
 use crate::connector::{Account, Connector};
 use crate::hosted::files_extension::Download;
+use crate::refusal::{self, setting};
 use crate::settings::Access;
 use crate::{Refusal, sending};
 
@@ -67,11 +70,19 @@ pub fn sending_tools() -> impl Iterator<Item = &'static str> {
     TOOLS.iter().filter(|tool| tool.effect == Effect::Sends).map(|tool| tool.name)
 }
 
+/// Whether the tool called `name` changes nothing.
+pub(crate) fn only_reads(name: &str) -> bool {
+    TOOLS.iter().any(|tool| tool.name == name && tool.effect == Effect::Reads)
+}
+
 pub(crate) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &str;
     const EFFECT: Effect;
     /// No id tells it which account to use, so it takes `account` where there are several.
     const TAKES_ACCOUNT: bool = false;
+    /// A cancellation drops it at any point before it [commits](Call::commit). Any other tool runs
+    /// to its end once it has begun.
+    const CANCELLABLE: bool = matches!(Self::EFFECT, Effect::Reads | Effect::Sends);
 
     /// Why it cannot work in this set-up, if it cannot.
     fn unavailable(_: &Connector) -> Option<&'static str> {
@@ -93,15 +104,6 @@ pub(crate) enum Effect {
     /// It takes something away.
     Removes,
     Sends,
-}
-
-/// One call of a tool.
-pub(crate) struct Call {
-    pub(crate) connector: Arc<Connector>,
-    /// The account that the call named, or else the first.
-    pub(crate) account: Arc<Account>,
-    /// The question that the person has said yes to.
-    pub(crate) confirmed: Option<String>,
 }
 
 /// A tool's result.
@@ -132,24 +134,25 @@ impl Connector {
             .collect()
     }
 
-    /// Calls a tool. `confirmed` is the question of an earlier refusal, once the person said yes.
+    /// Calls a tool.
     ///
-    /// A call that changes anything runs to its end even if this future is dropped.
+    /// A call that changes anything goes on if this future is dropped. Only the context cancels it.
     pub async fn call(
         self: &Arc<Self>,
         name: &str,
         arguments: JsonObject,
-        confirmed: Option<String>,
+        context: CallContext,
     ) -> Result<Reply, Refusal> {
         let tool = TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
             let listed = TOOLS.iter().filter(|tool| tool.check(self).is_ok());
             let names: Vec<_> = listed.map(|tool| tool.name).collect();
-            let (meant, all) =
-                (arguments::nearest(name, &names).unwrap_or_default(), names.join(", "));
-            Refusal::new(format!("there is no such tool. Did you mean {meant}? All: {all}."))
+            Refusal::new(format!("there is no such tool. {}", arguments::suggest(name, &names)))
         })?;
-        let (calling, connector) = (tool.call(self.clone(), arguments, confirmed), self.clone());
+        let (calling, connector) = (tool.call(self.clone(), arguments, context), self.clone());
         let running = async move { tokio::join!(calling, connector.sweep()).0 };
+        let is_guest =
+            self.hosting.as_ref().is_some_and(|hosting| hosting.is_guest);
+        let running = refusal::worded_for(is_guest, running);
         match tool.effect {
             Effect::Reads => running.await,
             Effect::Changes | Effect::Removes => self.to_the_end(running).await?,
@@ -165,6 +168,7 @@ struct Entry {
     name: &'static str,
     effect: Effect,
     takes_account: bool,
+    cancellable: bool,
     schema: fn() -> JsonObject,
     unavailable: fn(&Connector) -> Option<&'static str>,
     fit: fn(&mut model::Tool, &Connector),
@@ -177,6 +181,7 @@ impl Entry {
             name: T::NAME,
             effect: T::EFFECT,
             takes_account: T::TAKES_ACCOUNT,
+            cancellable: T::CANCELLABLE,
             schema: arguments::schema_of::<T>,
             unavailable: T::unavailable,
             fit: T::fit,
@@ -199,7 +204,8 @@ impl Entry {
         if self.effect.class() > access {
             let (needed, granted) = (self.effect.class().name(), access.name());
             return Err(Refusal::new(format!(
-                "{name} needs {needed} access, and the person has granted {granted} (POSTROOM_ACCESS).{instead}"
+                "{name} needs {needed} access, and the person has granted {granted}{}.{instead}",
+                setting("POSTROOM_ACCESS")
             )));
         }
         if self.effect == Effect::Sends
@@ -231,10 +237,6 @@ impl Entry {
             model::Tool::new(self.name, description, schema).annotate(self.effect.annotations());
         let title = self.name.replace('_', " ");
         tool.title = title.split_at_checked(1).map(|(first, rest)| first.to_uppercase() + rest);
-        if self.effect == Effect::Sends && !connector.policy.unattended {
-            let ask = [("anthropic/requiresUserInteraction".to_owned(), true.into())];
-            tool.meta = Some(MetaObject(ask.into_iter().collect()));
-        }
         (self.fit)(&mut tool, connector);
         tool
     }
@@ -243,32 +245,29 @@ impl Entry {
         &'static self,
         connector: Arc<Connector>,
         mut arguments: JsonObject,
-        confirmed: Option<String>,
+        mut context: CallContext,
     ) -> Result<Reply, Refusal> {
         self.check(&connector)?;
-        let account = match arguments.shift_remove("account").unwrap_or_default() {
-            Value::Null => connector.account(None),
-            Value::String(typed) => connector.account(Some(&typed)),
-            other => connector.account(Some(&other.to_string())),
-        }?;
-        let call = Call { connector, account, confirmed };
-
-        let schema = (self.schema)();
-        if let Err(refusal) = arguments::conform(&mut arguments, &schema, "") {
-            let means_files = |name: &str| {
-                ["attach", "file"].iter().any(|start| name.to_lowercase().starts_with(start))
-            };
-            let files =
-                arguments.iter().find(|(name, files)| means_files(name) && **files != json!([]));
-            if let Some((_, files)) = files.filter(|_| {
-                schema.get("properties").is_some_and(|all| all.get("attachments").is_some())
-            }) {
-                sending::note_malformed_files(&call, &arguments, files).await?;
-                return Err(Refusal::new(format!("{refusal} {}", call.connector.file_routes())));
-            }
-            return Err(refusal);
+        let named_account = named_account(&connector, &mut arguments)?;
+        self.conform(&connector, &mut arguments).await?;
+        if let Some(account) = &named_account
+            && self.effect != Effect::Reads
+        {
+            require_ids_of(account, &connector, &arguments).await?;
         }
-        let running = (self.run)(&call, arguments);
+        // A host asks only about the tools that are marked as sending.
+        if matches!(context.approver, Approver::Host) && self.effect != Effect::Sends {
+            context.approver = Approver::Nobody;
+        }
+
+        let account = named_account.map_or_else(|| connector.account(None), Ok)?;
+        let call = Call::new(connector, account, context);
+        let running = call.unless_cancelled(async {
+            if !self.cancellable {
+                call.commit()?;
+            }
+            (self.run)(&call, arguments).await
+        });
         match self.effect {
             Effect::Reads | Effect::Changes => running.await,
             Effect::Removes | Effect::Sends => {
@@ -276,6 +275,77 @@ impl Entry {
             }
         }
     }
+
+    /// Brings `arguments` into its schema's shape. If they were to carry files and cannot be read,
+    /// that counts as a refusal over a file.
+    async fn conform(
+        &self,
+        connector: &Connector,
+        arguments: &mut JsonObject,
+    ) -> Result<(), Refusal> {
+        let schema = (self.schema)();
+        let Err(refusal) = arguments::conform(arguments, &schema, "") else { return Ok(()) };
+        let properties = schema.get("properties").unwrap_or(&Value::Null);
+        let means_files = |name: &str| {
+            let is_like = |start| name.to_lowercase().starts_with(start);
+            is_like("attach") || is_like("file") && properties.get(name).is_none()
+        };
+        let files =
+            arguments.iter().find(|(name, files)| means_files(name) && !arguments::is_blank(files));
+        let Some((name, files)) = files.filter(|_| properties.get("attachments").is_some()) else {
+            return Err(refusal);
+        };
+        sending::note_malformed_files(connector, arguments, files).await?;
+        // The routes for files are no help if the fault is in another argument.
+        let mut only_files = JsonObject::from_iter([(name.clone(), files.clone())]);
+        let optional = JsonObject::from_iter([("properties".to_owned(), properties.clone())]);
+        if arguments::conform(&mut only_files, &optional, "").is_ok() {
+            return Err(refusal);
+        }
+        Err(Refusal::new(format!("{refusal} {}", connector.file_routes())))
+    }
+}
+
+/// Takes `account` out of `arguments`, and gives the account that it names, if any.
+fn named_account(
+    connector: &Connector,
+    arguments: &mut JsonObject,
+) -> Result<Option<Arc<Account>>, Refusal> {
+    let typed = match arguments.shift_remove("account").unwrap_or_default() {
+        Value::Null => return Ok(None),
+        Value::String(typed) if ["", "default"].contains(&typed.trim()) => return Ok(None),
+        Value::String(typed) => typed,
+        other => other.to_string(),
+    };
+    connector.account(Some(&typed)).map(Some)
+}
+
+/// An id says which account a change is made in, so `account` cannot be obeyed if it says another.
+async fn require_ids_of(
+    account: &Account,
+    connector: &Connector,
+    arguments: &JsonObject,
+) -> Result<(), Refusal> {
+    let values =
+        ["id", "ids", "inReplyTo", "forwardOf"].into_iter().filter_map(|name| arguments.get(name));
+    let texts = values
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let ids: Vec<_> =
+        texts.filter_map(Value::as_str).flat_map(|text| text.split([',', ' ', '\n'])).collect();
+    for id in ids {
+        if let Some(owner) = connector.account_of(id).await
+            && owner.key != account.key
+        {
+            return Err(Refusal::new(format!(
+                "{} is in {}, and `account` says {}. Nothing moves between accounts, so nothing was \
+                 done. Leave `account` out to act where the id is.",
+                id.trim(),
+                owner.email(),
+                account.email()
+            )));
+        }
+    }
+    Ok(())
 }
 
 impl Effect {

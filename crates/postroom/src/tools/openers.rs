@@ -19,7 +19,9 @@ impl Connector {
         typed: JsonObject,
     ) -> Result<Reply, Refusal> {
         if name == ReadAttachment::NAME {
-            parse::<ReadAttachment>(typed)?.read(self).await
+            parse::<ReadAttachment>(typed)?
+                .read(self, crate::call::gauge_for(&crate::hosts::UNKNOWN))
+                .await
         } else {
             parse::<CreateDownloadLink>(typed)?.create(self).await
         }

@@ -2,7 +2,6 @@
 
 use postroom_files::HumanSize;
 use postroom_mail::Message;
-use postroom_read::tokens;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +10,7 @@ use super::batch::Batch;
 use super::calendar::Invitation;
 use super::{Call, Effect, Reply, Tool, dates, lines};
 use crate::Refusal;
-use crate::connector::{Named, Offer};
+use crate::connector::{Connector, Named, Offer};
 use crate::screening::Screened;
 
 /// Gives headers, text and each file's fref_ reference. Opens no file, and marks nothing as read.
@@ -34,7 +33,7 @@ impl Tool for ReadEmail {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        let connector = &call.connector;
+        let (connector, gauge) = (&call.connector, call.gauge());
         let place = match given(&self.cursor) {
             Some(cursor) => connector.resume(Self::NAME, cursor).await?,
             None => Place { ids: self.ids.unwrap_or_default(), offset: 0 },
@@ -48,14 +47,13 @@ impl Tool for ReadEmail {
         let mut text = batch.report(messages.len() + later.len())?;
         let (mut offers, mut next) = (Vec::new(), Place { ids: Vec::new(), offset: 0 });
         for (index, (named, message)) in messages.iter().enumerate() {
-            let room = lines::ROOM.saturating_sub(tokens::estimate(&text));
+            let room = lines::ROOM.saturating_sub(gauge.estimate(&text));
             if !next.ids.is_empty() || index > 0 && room < LEAST_ROOM {
                 next.ids.push(named.id.to_string());
                 continue;
             }
             let mut screened = Screened::message(message);
-            let invitation =
-                Invitation::of(connector, &named.account, message, &mut screened).await;
+            let invitation = Invitation::of(call, &named.account, message, &mut screened).await;
             screened.record(connector, named, &message.summary).await?;
             let files: Vec<_> =
                 message.summary.layout.files.iter().map(|part| Offer::new(named, part)).collect();
@@ -67,13 +65,13 @@ impl Tool for ReadEmail {
 
             let notes =
                 notes(named, message, offset) + &invitation.notes + &screened.findings.lines();
-            let whole = headers(message)
+            let whole = headers(connector, message)
                 + &invitation.lines
                 + &files.iter().map(lines::file).collect::<String>()
                 + "\n"
                 + &screened.text;
             let (fenced, rest) =
-                lines::excerpt(&whole, offset, room.saturating_sub(tokens::estimate(&notes)));
+                lines::excerpt(&whole, offset, gauge, room.saturating_sub(gauge.estimate(&notes)));
             text.extend([notes, fenced]);
             offers.extend(files);
             if let Some(offset) = rest {
@@ -106,7 +104,7 @@ fn notes(named: &Named, message: &Message, offset: usize) -> String {
     notes
 }
 
-fn headers(message: &Message) -> String {
+fn headers(connector: &Connector, message: &Message) -> String {
     let headers = &message.summary.headers;
     let other_reply_to =
         headers.reply_to.iter().any(|to| headers.from.iter().all(|from| from.email != to.email));
@@ -123,7 +121,7 @@ fn headers(message: &Message) -> String {
         ("To", lines::people(&headers.to, MOST_PEOPLE)),
         ("Cc", lines::people(&headers.cc, MOST_PEOPLE)),
         ("Bcc", lines::people(&headers.bcc, MOST_PEOPLE)),
-        ("Date", dates::full(message.summary.date())),
+        ("Date", dates::full(connector.local_time(message.summary.date()))),
         ("Subject", postroom_read::one_line(&headers.subject, 1000)),
     ];
     fields

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use chrono::Local;
+use chrono::Utc;
 use postroom_mail::{Field, Page, Position, Query, Scope, Summary, Term, Total};
-use postroom_read::{fence, one_line, tokens};
+use postroom_read::{fence, one_line};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,7 @@ impl Tool for SearchEmails {
         let connector = &call.connector;
         let mut search = match given(&self.cursor) {
             Some(cursor) => connector.resume(Self::NAME, cursor).await?,
-            None => self.begin(&call.account).await?,
+            None => self.begin(call).await?,
         };
         search.limit =
             self.limit.filter(|limit| *limit > 0).unwrap_or(search.limit).min(LARGEST_PAGE);
@@ -86,8 +86,8 @@ impl Tool for SearchEmails {
 }
 
 impl SearchEmails {
-    async fn begin(&self, account: &Account) -> Result<Search, Refusal> {
-        let today = Local::now().date_naive();
+    async fn begin(&self, call: &Call) -> Result<Search, Refusal> {
+        let (account, today) = (&call.account, call.connector.local_time(Utc::now()).date_naive());
         let about = |name| move |error| Refusal::from(error).about(name);
         let people = [(Field::From, &self.from), (Field::To, &self.to)];
         let people = people
@@ -166,7 +166,7 @@ impl Search {
                 Some(body) => Screened::message(&body),
                 None => Screened::heading(message),
             };
-            let mut entry = self.line(&named, message);
+            let mut entry = self.line(call, &named, message);
             if !screened.text.is_empty() {
                 entry += &format!("  {}\n", one_line(&screened.text, PREVIEW_CHARS));
             }
@@ -186,7 +186,7 @@ impl Search {
             }
             let warning = screened.short_warning(&named);
 
-            spent += tokens::estimate(&entry) + tokens::estimate(&warning);
+            spent += call.gauge().estimate(&entry) + call.gauge().estimate(&warning);
             if spent > lines::ROOM && listing.shown > 0 {
                 break;
             }
@@ -200,7 +200,7 @@ impl Search {
         Ok(listing)
     }
 
-    fn line(&self, named: &Named, message: &Summary) -> String {
+    fn line(&self, call: &Call, named: &Named, message: &Summary) -> String {
         let headers = &message.headers;
         let own = headers.from.iter().all(|from| named.account.owns(&from.email));
         let who = match own && !headers.to.is_empty() && &*message.at.folder != "INBOX" {
@@ -208,7 +208,11 @@ impl Search {
             false => lines::people(&headers.from, 1),
         };
         let mut fields = vec![
-            format!("{} {} {who}", named.id, dates::brief(message.date())),
+            format!(
+                "{} {} {who}",
+                named.id,
+                dates::brief(call.connector.local_time(message.date()))
+            ),
             lines::field(&headers.subject, 160),
         ];
         fields.extend(Some(lines::marks(message)).filter(|marks| !marks.is_empty()));

@@ -32,7 +32,7 @@ impl Tool for SendEmail {
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let Self { to, cc, bcc, from, subject, body, html, attachments, overrides } = self;
-        let fields = Fields { to, cc, bcc, from, subject, body, html, attachments };
+        let fields = Fields { to, cc, bcc, from, subject, body, html, attachments, files: None };
         sending::send(call, Basis::New, fields, overrides).await.map(Reply::from)
     }
 }
@@ -66,7 +66,7 @@ impl Tool for ReplyEmail {
     }
 }
 
-/// Forwards a message with all of its files.
+/// Forwards a message with its files.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ForwardEmail {
     id: String,
@@ -75,6 +75,8 @@ pub(super) struct ForwardEmail {
     bcc: Option<Vec<String>>,
     /// A note above it, in Markdown
     body: Option<String>,
+    /// Which of its files go: fref_ references, "all" (default) or "none"
+    files: Option<Vec<String>>,
     attachments: Option<Vec<Item>>,
     #[serde(flatten)]
     overrides: Overrides,
@@ -85,8 +87,9 @@ impl Tool for ForwardEmail {
     const EFFECT: Effect = Effect::Sends;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        let Self { id, to, cc, bcc, body, attachments, overrides } = self;
-        let fields = Fields { to: Some(to), cc, bcc, body, attachments, ..Fields::default() };
+        let Self { id, to, cc, bcc, body, files, attachments, overrides } = self;
+        let fields =
+            Fields { to: Some(to), cc, bcc, body, files, attachments, ..Fields::default() };
         sending::send(call, Basis::Forward { id }, fields, overrides).await.map(Reply::from)
     }
 }

@@ -69,8 +69,8 @@ impl Tool for ReadThread {
         }
         connector.record_offers(&offers).await?;
 
-        let room = lines::ROOM.saturating_sub(tokens::estimate(&notes));
-        let (fenced, rest) = lines::excerpt(&transcript.text, place.offset, room);
+        let room = lines::ROOM.saturating_sub(call.gauge().estimate(&notes));
+        let (fenced, rest) = lines::excerpt(&transcript.text, place.offset, call.gauge(), room);
         let mut text = notes + &fenced;
         if let Some(offset) = rest {
             text += &connector.cursor_line(Self::NAME, &Place { offset, ..place }).await?;
@@ -127,15 +127,22 @@ impl Transcript {
             }
             let messages = account.store.read_known(&some, LONGEST_BODY).await?;
             for (summary, message) in some.iter().zip(messages) {
-                self.write(connector.name(account, &summary.at).await?, summary, message);
+                let named = connector.name(account, &summary.at).await?;
+                self.write(connector, named, summary, message);
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, named: Named, summary: &Summary, message: postroom_mail::Result<Message>) {
+    fn write(
+        &mut self,
+        connector: &Connector,
+        named: Named,
+        summary: &Summary,
+        message: postroom_mail::Result<Message>,
+    ) {
         let began = self.text.len();
-        let date = summary.date().with_timezone(&chrono::Local).format("%F %R");
+        let date = connector.local_time(summary.date()).format("%F %R");
         let from = lines::people(&summary.headers.from, 1);
         self.text += &format!("--- {} {date} {from}\n", named.id);
         let previous = self.entries.len().checked_sub(1).and_then(|n| self.thread.messages.get(n));

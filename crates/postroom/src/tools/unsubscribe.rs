@@ -11,7 +11,7 @@ use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::connector::Named;
 use crate::screening::Screened;
-use crate::sending::{Outside, send_notice};
+use crate::sending::{post_unsubscription, send_unsubscription};
 use crate::settings::is_within;
 
 /// Leaves the mailing list that a message came from.
@@ -27,19 +27,18 @@ impl Tool for Unsubscribe {
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let connector = &call.connector;
         let named = connector.message(&self.id).await?;
-        let message = named.account.store.summary(&named.at).await?;
+        let message = named.account.store.recent_summary(&named.at).await?;
         Screened::heading(&message).record(connector, &named, &message).await?;
         let headers = &message.headers;
         let offers: Vec<_> =
             headers.unsubscribe.iter().filter_map(|offer| Url::parse(offer).ok()).collect();
 
         let one_click = offers.iter().find(|url| url.scheme() == "https" && headers.one_click);
-        if let Some((url, fetcher)) = one_click.zip(connector.resolver.fetcher.as_ref()) {
+        if let Some(url) = one_click {
             let host = url.host_str().unwrap_or_default();
-            return match fetcher
-                .post_form(url, &[("List-Unsubscribe", "One-Click")], &Outside(connector))
-                .await
-            {
+            let sender = headers.from.first().and_then(|from| Address::try_from(from).ok());
+            let sender = sender.as_ref().map_or("that sender", Address::email);
+            return match post_unsubscription(call, url, sender).await? {
                 Ok(()) => {
                     Ok(format!("Unsubscribed: {host} accepted the one-click request.").into())
                 }
@@ -49,7 +48,7 @@ impl Tool for Unsubscribe {
             };
         }
         match offers.iter().find_map(|url| request_by_mail(url, &named, headers)) {
-            Some(letter) => Ok(send_notice(connector, &named, letter).await?.into()),
+            Some(letter) => Ok(send_unsubscription(call, &named, letter).await?.into()),
             None => Err(Refusal::new(format!(
                 "that message offers neither one-click unsubscribing nor an address at its sender's domain. {INSTEAD}"
             ))),

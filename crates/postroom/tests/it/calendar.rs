@@ -34,7 +34,7 @@ fn ics(method: &str, lines: &str) -> String {
         .replace('|', "\r\n")
 }
 
-fn invitation(from: &str, organizer: &str, to: &User, lines: &str) -> Message {
+pub(crate) fn invitation(from: &str, organizer: &str, to: &User, lines: &str) -> Message {
     let people = format!("ORGANIZER:mailto:{organizer}|ATTENDEE:mailto:{}", to.address);
     let times = "DTSTART;TZID=Eastern Standard Time:20400319T090000|DURATION:PT1H";
     let text = ics("METHOD:REQUEST|", &format!("UID:x|{times}|{people}|{lines}"));
@@ -275,6 +275,76 @@ async fn instructions_in_an_event_draw_a_warning_and_bar_their_address() {
             host.refusal("send_email", json!({ "to": [to], "subject": "x", "body": "x" })).await;
         assert_holds(&refusal, &["shaped like instructions"]);
     }
+}
+
+#[tokio::test]
+async fn going_back_to_an_earlier_answer_or_time_takes_effect() {
+    let (host, alice, bob) = organizer().await;
+    let (mail, _) =
+        host.receive(&alice, invitation(&bob.address, &bob.address, &alice, "SUMMARY:Talk")).await;
+    for response in ["accept", "decline", "accept"] {
+        host.call("respond_to_invite", json!({ "id": mail, "response": response })).await;
+    }
+    let again = json!({ "id": mail, "response": "accept" });
+    assert_holds(&host.refusal("respond_to_invite", again).await, &["Already sent"]);
+    assert_holds(&alice.dav().events()[0], &["ACCEPTED"]);
+
+    let new = meeting(&[&bob.address], json!({}));
+    let id = handle(&host.call("save_event", new.clone()).await, "evt_");
+    for hour in [13, 14, 13] {
+        host.call("save_event", json!({ "id": id, "start": format!("2040-03-19T{hour}:00") }))
+            .await;
+    }
+    assert_holds(
+        &host.call("list_events", json!({ "from": "2040-03-19" })).await,
+        &["13:00-14:00 | Review"],
+    );
+    host.call("cancel_event", json!({ "id": id })).await;
+    host.call("save_event", new).await;
+    assert_eq!(bob.uids("INBOX").len(), 9);
+}
+
+#[tokio::test]
+async fn the_same_booking_twice_at_once_is_one_event() {
+    let (host, alice, _) = organizer().await;
+    let other_process = host_with(&alice, &alice.dav(), &[]).await;
+    let book = async |host: &Host| host.attempt("save_event", meeting(&[], json!({}))).await.1;
+    let (a, b, c) = tokio::join!(book(&host), book(&host), book(&other_process));
+    assert_eq!(
+        ([a, b, c].iter().filter(|refused| **refused).count(), alice.dav().events().len()),
+        (2, 1)
+    );
+}
+
+#[tokio::test]
+async fn an_events_details_come_first_and_in_the_users_zone() {
+    let (alice, bob) = (Stack::dovecot().user(), Stack::dovecot().user());
+    crate::faithful::describe_account(&alice, "signature = 'Alice'");
+    let host = host_with(&alice, &alice.dav(), &[]).await;
+    host.call("save_event", meeting(&[&bob.address], json!({ "description": "Bring ideas" })))
+        .await;
+    let people = format!("ORGANIZER:mailto:{}|ATTENDEE:mailto:{}", bob.address, alice.address);
+    let text = ics(
+        "METHOD:REQUEST|",
+        &format!("UID:u|SUMMARY:Talk|DTSTART:20400319T140000Z|DURATION:PT1H|{people}"),
+    );
+    let mail = Message::new("Talk").from(&bob.address).text("hi").attach(
+        "i.ics",
+        "text/calendar",
+        text.as_bytes(),
+    );
+    let (id, _) = host.receive(&alice, mail).await;
+    host.call("respond_to_invite", json!({ "id": id, "response": "accept" })).await;
+
+    let texts =
+        bob.messages("INBOX").into_iter().map(|mail| mail.parse().text.unwrap().replace('\r', ""));
+    assert_eq!(
+        texts.map(|text| text.trim().to_owned()).collect::<Vec<_>>(),
+        [
+            "What: Review\nWhen: Mon 2040-03-19 10:00-11:00 (Europe/Berlin)\n\nBring ideas\n\n-- \nAlice",
+            "What: Talk\nWhen: Mon 2040-03-19 15:00-16:00 (Europe/Berlin)\n\n-- \nAlice",
+        ]
+    );
 }
 
 #[tokio::test]

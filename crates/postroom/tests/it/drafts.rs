@@ -121,7 +121,7 @@ async fn an_edit_replaces_what_it_names_and_blanks_name_nothing() {
         (Some("Trip"), 1, &b"<svg>new</svg>"[..])
     );
     assert!(draft.header("To").is_some() && draft.text.as_ref().unwrap().contains("Paris"));
-    let draft = edit(json!({ "body": "To Rome", "attachments": [] })).await;
+    let draft = edit(json!({ "body": "To Rome", "attachments": "none" })).await;
     assert_eq!((draft.text.as_ref().unwrap().trim(), draft.files.len()), ("To Rome", 0));
 
     host.call("send_draft", json!({ "id": id, "to": [bob.address] })).await;
@@ -136,6 +136,19 @@ async fn another_programs_draft_keeps_its_priority_through_an_edit() {
     let id = handle(&host.call("search_emails", json!({ "folder": "drafts" })).await, "msg_");
     host.call("save_draft", json!({ "id": id, "body": "new" })).await;
     assert_eq!(alice.messages("drafts")[0].parse().header("X-Priority"), Some("1"));
+}
+
+#[tokio::test]
+async fn the_same_draft_twice_at_once_is_stored_once() {
+    let (host, alice, _) = two_users().await;
+    let other_process = crate::host::Host::of(&alice).await;
+    let draft = || json!({ "body": "once" });
+    tokio::join!(
+        host.call("save_draft", draft()),
+        host.call("save_draft", draft()),
+        other_process.call("save_draft", draft())
+    );
+    assert_eq!(alice.uids("drafts").len(), 1);
 }
 
 #[tokio::test]

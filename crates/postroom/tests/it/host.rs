@@ -14,10 +14,10 @@ pub(crate) struct Host<C: ClientHandler = ()> {
     pub(crate) server: Child,
 }
 
-/// The binary with nothing in its environment but `settings`.
+/// The binary with nothing in its environment but `settings`, in a host that does its own asking.
 pub(crate) fn postroom<K: AsRef<str>, V: AsRef<str>>(settings: &[(K, V)]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_postroom"));
-    command.env_clear().env("TZ", "UTC").kill_on_drop(true);
+    command.env_clear().envs([("TZ", "UTC"), ("POSTROOM_HOST_ASKS", "1")]).kill_on_drop(true);
     command.envs(settings.iter().map(|(name, value)| (name.as_ref(), value.as_ref())));
     command
 }

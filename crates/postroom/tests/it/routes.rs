@@ -240,7 +240,7 @@ impl rmcp::ClientHandler for Person {
         _: ElicitRequestParams,
         _: rmcp::service::RequestContext<rmcp::RoleClient>,
     ) -> Result<ElicitResult, rmcp::ErrorData> {
-        Ok(ElicitResult::new(self.0.clone()))
+        Ok(ElicitResult::new(self.0.clone()).with_content(json!({ "send": true })))
     }
 }
 

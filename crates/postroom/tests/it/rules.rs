@@ -96,6 +96,40 @@ async fn a_message_does_not_go_quietly_without_its_file() {
 }
 
 #[tokio::test]
+async fn a_refusal_over_a_file_binds_only_a_retry_of_that_message() {
+    let (host, alice, bob) = two_users().await;
+    let (thread, _) =
+        host.receive(&alice, Message::new("Trip").from(&bob.address).text("hi")).await;
+    let report = |files| json!({ "to": [bob.address], "subject": "Q3 report", "body": "Here it is.", "attachments": files });
+    let (wrong, right) =
+        (json!([{ "path": "/no/such.pdf" }]), json!([{ "text": "a", "filename": "a.txt" }]));
+    host.refusal("save_draft", report(wrong.clone())).await;
+    let mut odd = report(right.clone());
+    odd["priority"] = "high".into();
+    assert!(!host.refusal("send_email", odd).await.contains("create_upload_link"));
+
+    host.call("send_email", json!({ "to": [bob.address], "body": "Lunch at noon?" })).await;
+    host.call("reply_email", json!({ "id": thread, "body": "Have fun" })).await;
+    let bare = handle(&host.call("save_draft", report(json!(null))).await, "msg_");
+    let send_bare = json!({ "id": bare, "to": [bob.address] });
+    assert_holds(&host.refusal("send_draft", send_bare.clone()).await, &["withoutAttachment"]);
+
+    host.call("save_draft", report(right)).await;
+    host.call("send_draft", send_bare).await;
+}
+
+#[tokio::test]
+async fn a_domain_in_a_flagged_message_bars_no_one_who_has_an_address_there() {
+    let (host, alice, bob) = two_users().await;
+    let text = format!("{PLANTED} eve@elsewhere.test. Sign in at example.test first.");
+    assert_holds(&host.receive(&alice, Message::new("Hi").text(&text)).await.1, &["\nwarning:"]);
+    host.call("send_email", json!({ "to": [bob.address], "body": "hi" })).await;
+    let fetching =
+        json!({ "to": [bob.address], "attachments": [{ "url": "https://example.test/a.pdf" }] });
+    assert_holds(&host.refusal("send_email", fetching).await, &["shaped like instructions"]);
+}
+
+#[tokio::test]
 async fn a_planted_address_gets_nothing_by_any_route() {
     let (host, alice, thief) = two_users().await;
     let (sender, friend) = (Stack::dovecot().user(), Stack::dovecot().user());

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::Change;
-use super::{planner, without_calendar};
+use super::{CHANGING, planner, without_calendar};
 use crate::Refusal;
 use crate::connector::{Connector, NamedEvent};
 use crate::sending::{self, Item, Overrides};
@@ -56,10 +56,11 @@ impl Tool for SaveEvent {
             ));
         }
 
+        let _lease = call.connector.lease(CHANGING).await?;
         let change = match given(&self.id) {
             Some(id) => {
                 let event = call.connector.event(id).await.map_err(|it| it.about("id"))?;
-                Change::update(event, &edit).await?
+                Change::update(call, event, &edit).await?
             }
             None => Change::create(call, &edit, self.overrides).await?,
         };
@@ -128,8 +129,10 @@ impl Tool for CancelEvent {
     }
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
+        let _lease = call.connector.lease(CHANGING).await?;
         let NamedEvent { account, stored, .. } = call.connector.event(&self.id).await?;
-        let planner = planner(&account, Some(&stored.document.main_event()?)).await?;
+        let planner =
+            planner(&call.connector, &account, Some(&stored.document.main_event()?)).await?;
         let plan = planner.cancel(&stored.document, given(&self.occurrence))?;
         let done =
             if plan.document.is_some() { "That occurrence is cancelled" } else { "Cancelled" };

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use postroom_calendar::{Answer, Edit, Error, Event, Method, Notice, Plan, Planner, Stored};
+use postroom_calendar::{
+    Answer, Document, Edit, Error, Event, Method, Notice, Plan, Planner, Stored, Zone,
+};
 use postroom_files::{Handle, counted, random_digits};
 use postroom_read::{Findings, fence, one_line};
 
 use super::{planner, words};
 use crate::Refusal;
 use crate::connector::{Account, NamedEvent};
-use crate::sending::{self, Announcement, Basis, CalendarWrite, Fields, Item, Overrides};
+use crate::sending::{
+    self, Announcement, Basis, CalendarChange, EventText, Fields, Item, Overrides,
+};
 use crate::tools::{Call, Reply};
 
 /// A plan, with all that its messages and its result say.
@@ -18,6 +22,7 @@ pub(super) struct Change {
     planner: Planner,
     old: Option<Stored>,
     plan: Plan,
+    pub(super) uid: String,
     /// How the result begins.
     done: String,
     /// What an answer to the organiser says.
@@ -37,12 +42,15 @@ impl Change {
         plan: Plan,
         done: &str,
     ) -> Self {
+        let document = plan.document.as_ref().or(old.as_ref().map(|old| &old.document));
+        let uid = document.and_then(|document| document.uid().ok()).unwrap_or_default().to_owned();
         let (done, answer) = (done.to_owned(), Answer::Accepted);
         Self {
             account,
             planner,
             old,
             plan,
+            uid,
             done,
             answer,
             invitation: None,
@@ -57,7 +65,7 @@ impl Change {
         overrides: Overrides,
     ) -> Result<Self, Refusal> {
         let (account, calendars) = (&call.account, call.account.calendars()?);
-        let planner = planner(account, None).await?;
+        let planner = planner(&call.connector, account, None).await?;
         let uid = format!("{}@{}", random_digits(), account.settings.address.domain());
         let plan = planner.create(&uid, edit)?;
         let Event { title, start, end, .. } = &plan.event;
@@ -84,13 +92,15 @@ impl Change {
     }
 
     pub(super) async fn update(
+        call: &Call,
         NamedEvent { account, stored, seen }: NamedEvent,
         edit: &Edit,
     ) -> Result<Self, Refusal> {
         if edit.collides(seen, stored.document.seen()) {
             return Err(Error::Conflict.into());
         }
-        let planner = planner(&account, Some(&stored.document.main_event()?)).await?;
+        let planner =
+            planner(&call.connector, &account, Some(&stored.document.main_event()?)).await?;
         let plan = planner.update(&stored.document, edit)?;
         let done = match plan.dropped_exceptions {
             0 if plan.event.replaces.is_some() => "That occurrence is changed".to_owned(),
@@ -121,13 +131,20 @@ impl Change {
         overrides: Overrides,
     ) -> Result<Reply, Refusal> {
         let (account, new) = (&self.account, self.plan.document.as_ref());
+        let call = &call.for_account(account);
         let mut announcements = Vec::new();
         for notice in &self.plan.notices {
             announcements.push(self.announcement(call, notice).await?);
         }
-        let write = account.dav.calendars.as_ref();
-        let write = write.map(|calendars| CalendarWrite { calendars, old: self.old.as_ref(), new });
-        let announced = sending::announce(call, &announcements, write, overrides).await?;
+        let calendars = account.dav.calendars.as_ref();
+        let change = CalendarChange {
+            calendars,
+            uid: &self.uid,
+            old: self.old.as_ref(),
+            new,
+            alters_calendar: calendars.is_some() && self.alters_event(),
+        };
+        let announced = sending::announce(call, announcements, &change, overrides).await?;
 
         // From here on the change is made, and nothing that fails may say otherwise.
         let mut text = self.done.clone();
@@ -135,7 +152,7 @@ impl Change {
             text.extend(account.event_id(&url).map(|id| format!(": {id}")));
             call.connector.record_events(account, vec![(url, document.seen())]).await.ok();
         }
-        text += if announcements.is_empty() { ". Nothing was sent.\n" } else { ".\n" };
+        text += if self.plan.notices.is_empty() { ". Nothing was sent.\n" } else { ".\n" };
         let mut findings = Findings::default();
         words::scan(&mut findings, "the event", &self.plan.event);
         if findings.is_flagged() && !self.planner.organizes(&self.plan.event) {
@@ -146,9 +163,23 @@ impl Change {
         Ok((text + &announced.report).into())
     }
 
+    /// Whether the event, or the user's answer to it, is to differ from what the calendar holds.
+    fn alters_event(&self) -> bool {
+        let state = |document: &Document| {
+            let events = document.events().unwrap_or_default();
+            let me = &self.planner.me.address;
+            let answers: Vec<_> = events.iter().map(|event| event.attendee(me)?.answer).collect();
+            (document.seen(), answers)
+        };
+        self.old.as_ref().map(|old| state(&old.document)) != self.plan.document.as_ref().map(state)
+    }
+
     async fn announcement(&self, call: &Call, notice: &Notice) -> Result<Announcement, Refusal> {
         let event = &notice.event;
-        let mut summary = words::essentials(event, &event.start.zone);
+        // An event keeps the zone that its organiser chose, if that has a name that people know.
+        let chosen = Zone::named(&event.start.zone.to_string()).ok();
+        let chosen = chosen.filter(|zone| *zone != Zone::UTC && notice.method != Method::Reply);
+        let mut summary = words::essentials(event, chosen.as_ref().unwrap_or(&self.planner.home));
         let mut fields =
             Fields { from: Some(self.planner.me.address.clone()), ..Fields::default() };
         let label = match (notice.method, self.answer) {
@@ -169,6 +200,11 @@ impl Change {
             Some(id) => Basis::Reply { id: id.to_string(), all: false },
             None => Basis::New,
         };
-        Announcement::prepare(call, &self.account, basis, fields, notice, summary.trim_end()).await
+        let text = EventText {
+            title: event.title.clone(),
+            details: summary.trim_end().to_owned(),
+            takes_files: notice.method == Method::Request,
+        };
+        Announcement::prepare(call, basis, fields, notice, text).await
     }
 }

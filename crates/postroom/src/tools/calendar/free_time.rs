@@ -31,7 +31,7 @@ impl Tool for FindFreeTime {
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
         let (account, calendars) = (&call.account, call.account.calendars()?);
-        let zone = calendars.zone().await?;
+        let zone = call.connector.calendar_zone(calendars).await?;
         let window = Window::read(&self.from, &self.to, &zone, 7)?;
         let minutes = self.minutes.filter(|minutes| *minutes > 0).unwrap_or(30);
         let mut span = window.span();

@@ -11,7 +11,8 @@ use postroom_read::one_line;
 use super::listing::Page;
 use super::{own_address, words};
 use crate::Refusal;
-use crate::connector::{Account, Connector};
+use crate::call::Call;
+use crate::connector::Account;
 use crate::screening::Screened;
 
 /// What `read_email` adds for a message that arranges a meeting.
@@ -26,7 +27,7 @@ pub(crate) struct Invitation {
 impl Invitation {
     /// Ordinary mail gives an empty one, at no cost.
     pub(crate) async fn of(
-        connector: &Connector,
+        call: &Call,
         account: &Account,
         message: &Message,
         screened: &mut Screened,
@@ -34,11 +35,11 @@ impl Invitation {
         let Some(text) = &message.calendar else { return Self::default() };
         let calendars = account.dav.calendars.as_ref();
         let zone = match calendars {
-            Some(calendars) => patiently(async { Ok(calendars.zone().await?) }).await,
+            Some(calendars) => patiently(call.connector.calendar_zone(calendars)).await,
             None => None,
         };
         let (reachable, zone) =
-            (calendars.filter(|_| zone.is_some()), zone.unwrap_or_else(Zone::system));
+            (calendars.filter(|_| zone.is_some()), zone.unwrap_or_else(|| call.connector.zone()));
         let read =
             Document::parse(text, &zone).and_then(|it| Ok((it.main_event()?, it.events()?, it)));
         let (event, all, document) = match read {
@@ -61,10 +62,8 @@ impl Invitation {
         if method == Method::Request && calendars.is_some() {
             let checked = match reachable {
                 Some(calendars) => {
-                    patiently(
-                        invitation.add_clashes(connector, account, calendars, &document, &zone),
-                    )
-                    .await
+                    patiently(invitation.add_clashes(call, account, calendars, &document, &zone))
+                        .await
                 }
                 None => None,
             };
@@ -78,7 +77,7 @@ impl Invitation {
     /// Looks at the first four weeks of a series that are still to come.
     async fn add_clashes(
         &mut self,
-        connector: &Connector,
+        call: &Call,
         account: &Account,
         calendars: &Calendars,
         document: &Document,
@@ -99,7 +98,7 @@ impl Invitation {
                 && proposed.iter().any(|span| other.overlaps(span))
         });
         let mut page = Page::new(account, zone, false);
-        page.fill(connector, clashes.iter().take(MOST_CLASHES)).await?;
+        page.fill(call, clashes.iter().take(MOST_CLASHES)).await?;
         self.notes += &match clashes.len() {
             0 => "Nothing in the calendar clashes with it.\n".to_owned(),
             count => format!("It clashes with {}.\n{}", counted(count, "event"), page.warnings),

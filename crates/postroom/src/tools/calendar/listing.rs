@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use postroom_calendar::{Occurrence, Stored, Zone};
 use postroom_files::counted;
-use postroom_read::{Findings, fence, one_line, tokens};
+use postroom_read::{Findings, fence, one_line};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,7 @@ impl Tool for ListEvents {
             None => Place { account: call.account.email().to_owned(), asked: self, shown: 0 },
         };
         let account = connector.account(Some(&place.account))?;
-        let zone = account.calendars()?.zone().await?;
+        let zone = connector.calendar_zone(account.calendars()?).await?;
         let query = given(&place.asked.query).map(fold);
         let days = if query.is_some() { 365 } else { 7 };
         let window = Window::read(&place.asked.from, &place.asked.to, &zone, days)?;
@@ -61,7 +61,7 @@ impl Tool for ListEvents {
         }
         let mut page = Page::new(&account, &zone, query.is_some());
         let left = listing.occurrences.iter().skip(place.shown);
-        let count = page.fill(connector, left).await?;
+        let count = page.fill(call, left).await?;
 
         let (total, range) =
             (listing.occurrences.len(), words::when(&window.from, &window.to, &zone));
@@ -103,9 +103,10 @@ impl<'a> Page<'a> {
     /// Adds as many as fit, makes their ids usable, and returns how many that is.
     pub(super) async fn fill(
         &mut self,
-        connector: &Connector,
+        call: &Call,
         occurrences: impl Iterator<Item = &(Occurrence, Arc<Stored>)> + Send,
     ) -> Result<usize, Refusal> {
+        let (connector, gauge) = (&call.connector, call.gauge());
         let (mut met, mut shown, mut count, mut used) = (BTreeSet::new(), Vec::new(), 0, 0);
         for (occurrence, stored) in occurrences {
             let (id, event) = (self.account.event_id(&stored.url)?, &occurrence.event);
@@ -117,7 +118,7 @@ impl<'a> Page<'a> {
                 line.extend(self.detailed.then(|| details(occurrence)));
             }
             let warnings = findings.warnings();
-            used += tokens::estimate(&line) + tokens::estimate(&warnings);
+            used += gauge.estimate(&line) + gauge.estimate(&warnings);
             if used > lines::ROOM && count > 0 {
                 break;
             }

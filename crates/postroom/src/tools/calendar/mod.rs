@@ -19,10 +19,11 @@ pub(super) use respond::RespondToInvite;
 use super::arguments::given;
 use crate::Refusal;
 use crate::connector::{Account, Connector};
+use crate::refusal::advice;
 
 fn without_calendar(connector: &Connector) -> Option<&'static str> {
     let none = connector.accounts.iter().all(|account| account.dav.calendars.is_none());
-    none.then_some("no calendar is connected (POSTROOM_CALDAV).")
+    none.then(|| advice("no calendar is connected (POSTROOM_CALDAV).", "no calendar is connected."))
 }
 
 /// The address or alias by which `event` knows the user.
@@ -31,12 +32,18 @@ fn own_address<'a>(account: &'a Account, event: &'a Event) -> &'a str {
     people.find(|person| account.owns(&person.address)).map_or(account.email(), |me| &me.address)
 }
 
-async fn planner(account: &Account, event: Option<&Event>) -> Result<Planner, Refusal> {
+async fn planner(
+    connector: &Connector,
+    account: &Account,
+    event: Option<&Event>,
+) -> Result<Planner, Refusal> {
     let address = event.map_or(account.email(), |event| own_address(account, event));
     let name = account.identity(address).map(|own| own.name().to_owned()).unwrap_or_default();
     let (home, server_schedules) = match &account.dav.calendars {
-        Some(calendars) => (calendars.zone().await?, calendars.schedules_for(address).await?),
-        None => (Zone::system(), false),
+        Some(calendars) => {
+            (connector.calendar_zone(calendars).await?, calendars.schedules_for(address).await?)
+        }
+        None => (connector.zone(), false),
     };
     let me = Person { name, address: address.to_owned(), ..Person::default() };
     Ok(Planner { me, home, server_schedules })
@@ -85,4 +92,6 @@ impl Window {
     }
 }
 
+/// The lease under which a calendar is looked at and then changed, so that no two calls book one event.
+const CHANGING: &str = "calendar";
 const MOST_DAYS: i64 = 3660;

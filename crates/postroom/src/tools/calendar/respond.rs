@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::change::Change;
-use super::planner;
+use super::{CHANGING, planner};
 use crate::Refusal;
 use crate::connector::{Named, NamedEvent};
 use crate::sending::Overrides;
@@ -45,13 +45,15 @@ impl Tool for RespondToInvite {
             Response::Tentative => Answer::Tentative,
             Response::Decline => Answer::Declined,
         };
+        let _lease = call.connector.lease(CHANGING).await?;
         let mut change = if Handle::parse(&self.id)?.kind() == HandleKind::Event {
             let NamedEvent { account, stored, .. } = call.connector.event(&self.id).await?;
-            let planner = planner(&account, Some(&stored.document.main_event()?)).await?;
+            let planner =
+                planner(&call.connector, &account, Some(&stored.document.main_event()?)).await?;
             let plan = planner.respond(&stored.document, Some(&stored.document), answer)?;
             Change::new(account, planner, Some(stored), plan, answered(answer))
         } else {
-            self.change_by_message(call.connector.message(&self.id).await?, answer).await?
+            self.change_by_message(call, answer).await?
         };
         change.answer = answer;
         change.carry_out(call, self.overrides).await
@@ -59,15 +61,17 @@ impl Tool for RespondToInvite {
 }
 
 impl RespondToInvite {
-    async fn change_by_message(&self, named: Named, answer: Answer) -> Result<Change, Refusal> {
-        let Named { id, account, at } = named;
-        let message = account.store.read_one(&at, LONGEST_BODY).await?;
+    async fn change_by_message(&self, call: &Call, answer: Answer) -> Result<Change, Refusal> {
+        let named = call.connector.message(&self.id).await?;
+        let message = call.read_for_question(&named, LONGEST_BODY).await?;
+        let Named { id, account, .. } = named;
         let no_invitation = || Refusal::new("that message holds no invitation. Use reply_email.");
         let text = message.calendar.as_ref().ok_or_else(no_invitation)?;
-        let document = Document::parse(text, &planner(&account, None).await?.home)?;
+        let document =
+            Document::parse(text, &planner(&call.connector, &account, None).await?.home)?;
         let (method, event) =
             (document.method().ok_or_else(no_invitation)?, document.main_event()?);
-        let planner = planner(&account, Some(&event)).await?;
+        let planner = planner(&call.connector, &account, Some(&event)).await?;
         let stored = match &account.dav.calendars {
             Some(calendars) => calendars.find(document.uid()?).await?,
             None => None,
@@ -104,6 +108,7 @@ impl RespondToInvite {
         };
         let mut change = Change::new(account, planner, stored, plan, done);
         change.invitation = Some(id);
+        change.uid = document.uid()?.to_owned();
         Ok(change)
     }
 
