@@ -183,7 +183,7 @@ impl From<MarkupError> for Refusal {
                 "To show a picture, put it in attachments with inline: true, and write cid:FILENAME \
                  as its address"
             }
-            _ => {
+            MarkupError::Tangled | MarkupError::Unfit(_) => {
                 "Write simpler HTML, close each tag, and put pictures in attachments with inline: true"
             }
         };

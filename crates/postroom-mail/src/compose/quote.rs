@@ -17,16 +17,6 @@ impl Text {
         Self { plain: words_of(&message.plain, to_text), html: html.collect() }
     }
 
-    /// `parent` as the quote under a reply. `shown` is its text as its reader saw it.
-    pub fn reply_quote(parent: &Message, shown: &str) -> Self {
-        super::Quote::plain_reply(parent, shown, parent.summary.date().fixed_offset()).text
-    }
-
-    /// `original` whole, under its headers, as the end of a forward.
-    pub fn forward_quote(original: &Message, to_text: HtmlToText) -> Self {
-        super::Quote::forward(original, to_text, original.summary.date().fixed_offset()).text
-    }
-
     /// The quote that this reply or forward ends with, which stays when its author's words are
     /// rewritten.
     pub fn quote(&self, to_text: HtmlToText) -> Option<Self> {

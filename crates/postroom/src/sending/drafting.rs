@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use postroom_mail::compose::{Letter, Outgoing};
+use postroom_mail::mime::Part;
 use postroom_mail::{Address, Locator, Role};
 use postroom_read::{fence, one_line};
 use postroom_state::Memo;
@@ -253,7 +254,7 @@ fn removals(old: &Parent, new: &Letter) -> String {
         lines += &format!("It no longer goes to {}.\n", emails(&people));
     }
 
-    let mut files: Vec<_> = old.summary.layout.files.iter().map(|part| part.file_name()).collect();
+    let mut files: Vec<_> = old.summary.layout.files.iter().map(Part::file_name).collect();
     for attachment in &new.attachments {
         if let Some(index) = files.iter().position(|name| name == attachment.file.name()) {
             files.remove(index);

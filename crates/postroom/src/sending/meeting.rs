@@ -224,10 +224,12 @@ impl History {
         change: &CalendarChange<'_>,
         announcements: &[Announcement],
     ) -> Result<Self, Refusal> {
-        let said: Vec<_> = announcements.iter().map(|one| one.composition.request.key.clone()).collect();
+        let said: Vec<_> =
+            announcements.iter().map(|one| one.composition.request.key.clone()).collect();
         let last = call.connector.state.recall::<Self>(Self::key(call, change).as_str()).await?;
         // A repeat may say less: whoever was taken off the event is not told so again.
-        let is_repeat = |last: &Self| !change.alters_calendar && said.iter().all(|one| last.said.contains(one));
+        let is_repeat =
+            |last: &Self| !change.alters_calendar && said.iter().all(|one| last.said.contains(one));
         Ok(match last {
             Some(last) if is_repeat(&last) => last,
             Some(last) => Self { said, step: last.step.wrapping_add(1) },

@@ -150,8 +150,7 @@ impl Connector {
         })?;
         let (calling, connector) = (tool.call(self.clone(), arguments, context), self.clone());
         let running = async move { tokio::join!(calling, connector.sweep()).0 };
-        let is_guest =
-            self.hosting.as_ref().is_some_and(|hosting| hosting.is_guest);
+        let is_guest = self.hosting.as_ref().is_some_and(|hosting| hosting.is_guest);
         let running = refusal::worded_for(is_guest, running);
         match tool.effect {
             Effect::Reads => running.await,
