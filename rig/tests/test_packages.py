@@ -74,8 +74,9 @@ def test_the_bundle_is_valid_and_runs(extension: Path, tmp_path: Path) -> None:
     assert_has_notices(extension)
 
 
+@pytest.mark.parametrize("unattended", [False, True])
 def test_a_filled_in_form_sends_files_from_each_folder(
-    extension: Path, stack: Stack, tmp_path: Path
+    extension: Path, stack: Stack, unattended: bool, tmp_path: Path
 ) -> None:
     alice, bob = stack.user(), stack.user()
     folders = [tmp_path / "My Papers", tmp_path / "a:b, c"]
@@ -84,10 +85,14 @@ def test_a_filled_in_form_sends_files_from_each_folder(
         (folder / f"{number}.txt").write_text("text")
     login = ["address", "password", "imap", "smtp", "ca_file"]
     answers: dict[str, object] = {f: alice.environment()[f"POSTROOM_{f.upper()}"] for f in login}
-    answers |= {"folders": list(map(str, folders)), "send_to": bob.address, "unattended": True}
+    answers |= {
+        "folders": list(map(str, folders)),
+        "send_to": bob.address,
+        "unattended": unattended,
+    }
 
     with desktop(extension, answers, tmp_path) as talk:
-        assert "_meta" not in talk.tools()["send_email"]
+        assert ("_meta" not in talk.tools()["send_email"]) == unattended
         files = [{"path": str(file)} for folder in folders for file in folder.iterdir()]
         talk.call("send_email", to=[bob.address], subject="Both", body="Here", attachments=files)
     assert [file.name for file in received(bob, "Both").files] == ["0.txt", "1.txt"]

@@ -104,7 +104,8 @@ pub const GEMINI_CLI: Host = Host {
     title: "Gemini CLI",
     client_name: Some("gemini-cli-mcp-client"),
     asker: Asker::Host,
-    largest_result: TextSize { bytes: 40_000, lines: usize::MAX },
+    // Its limit of 40,000 counts a wrapper that it puts around the result.
+    largest_result: TextSize { bytes: 39_900, lines: usize::MAX },
     added_arguments: &["wait_for_previous"],
     form_lines: None,
     verdict_timeout: PATIENT,

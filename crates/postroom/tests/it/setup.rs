@@ -1,6 +1,7 @@
 //! `account`, `doctor`, `install` and the settings file.
 
-use std::path::Path;
+mod install;
+
 use std::process::Stdio;
 use std::sync::Arc;
 
@@ -256,71 +257,6 @@ async fn both_oauth_flows_sign_in_and_stay_signed_in() {
 }
 
 #[tokio::test]
-async fn install_keeps_all_else_and_can_be_run_twice() {
-    let json = "{\n  // mine\n  \"mcpServers\": {\n    \"other\": { \"command\": \"npx\", \"args\": [\"-y\", \"x\"] }, /* too */\n  },\n}\n";
-    let toml =
-        "# mine\nmodel = \"m\"\n\n[mcp_servers.other]\ncommand = \"npx\"\nargs = [\"-y\", \"x\"]\n";
-    for (host, file, before) in [
-        ("claude-code", ".claude.json", json),
-        ("cursor", ".cursor/mcp.json", json),
-        ("vscode", ".copilot/mcp-config.json", json),
-        ("gemini", ".gemini/settings.json", json),
-        ("codex", ".codex/config.toml", toml),
-    ] {
-        let home = Home::new();
-        home.write(file, before);
-        let install = async |words: &[&str]| {
-            run(
-                home.command(&["install", host]).args(words).env("POSTROOM_PASSWORD", "hunter2"),
-                true,
-            )
-            .await;
-            home.read(file)
-        };
-        assert_eq!(install(&["--print"]).await, before);
-        assert_holds(
-            &install(&["--wrap", "other"]).await,
-            &[r#"["gateway", "--", "npx", "-y", "x"]"#],
-        );
-        assert_eq!(install(&["--wrap", "other"]).await.matches("gateway").count(), 1);
-        assert_eq!(install(&["--unwrap", "other"]).await, before);
-
-        let after = install(&[]).await;
-        assert!(
-            before.lines().all(|line| after.contains(line)) && !after.contains("hunter2"),
-            "{after}"
-        );
-        assert_holds(
-            &after,
-            &[Path::new(env!("CARGO_BIN_EXE_postroom")).canonicalize().unwrap().to_str().unwrap()],
-        );
-        assert_eq!(install(&[]).await, after);
-    }
-}
-
-#[tokio::test]
-async fn a_remote_server_is_wrapped_with_its_headers_and_a_broken_file_is_left_alone() {
-    let (home, file) = (Home::new(), ".claude.json");
-    let before = json!({ "mcpServers": { "web": { "type": "http", "url": "https://example.test/mcp", "headers": { "X-Key": "k" } } } });
-    home.write(file, &before.to_string());
-    run(&mut home.command(&["install", "claude-code", "--wrap", "web"]), true).await;
-    assert_holds(
-        &home.read(file),
-        &[r#""--header-env", "X-Key=GATEWAY_X_KEY""#, r#""GATEWAY_X_KEY": "k""#, "stdio"],
-    );
-    run(&mut home.command(&["install", "claude-code", "--unwrap", "web"]), true).await;
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&home.read(file)).unwrap(), before);
-
-    home.write(file, "{ broken");
-    assert_holds(
-        &run(&mut home.command(&["install", "claude-code"]), false).await,
-        &["left as it is"],
-    );
-    assert_eq!(home.read(file), "{ broken");
-    run(&mut home.command(&["install", "claude-desktop"]), true).await;
-}
-
-#[tokio::test]
 async fn a_slip_at_a_prompt_is_asked_again() {
     let (home, stack) = (Home::new(), Stack::dovecot());
     let user = stack.user();
@@ -366,34 +302,6 @@ async fn adding_an_account_again_keeps_what_is_not_given() {
     let again = ["account", "add", &user.address, "--yes", "--imap", &stack.imaps().url()];
     run(home.command(&again).env("POSTROOM_PASSWORD", &user.password), true).await;
     assert_eq!(home.read(".postroom/settings.toml"), before);
-}
-
-#[tokio::test]
-async fn install_says_that_a_mailbox_is_missing_and_does_not_wrap_postroom() {
-    let home = Home::new();
-    let said = run(&mut home.command(&["install", "cursor"]), true).await;
-    assert_holds(&said, &["Restart Cursor", "account add"]);
-    let said = run(&mut home.command(&["install", "cursor", "--wrap", "postroom"]), false).await;
-    assert_holds(&said, &["postroom itself"]);
-}
-
-#[tokio::test]
-async fn install_carries_the_limits_and_the_home_folder_to_the_host() {
-    let (home, file) = (Home::new(), ".cursor/mcp.json");
-    let other = json!({ "command": "x", "env": { "KEY": "k" } });
-    home.write(file, &json!({ "mcpServers": { "other": other } }).to_string());
-    let state = home.0.path().join("state");
-    let install = async |words: &[&str], name: &str| {
-        let mut command = home.command(&["install", "cursor"]);
-        command.args(words).env("POSTROOM_ACCESS", "draft").env("POSTROOM_HOME", &state);
-        run(&mut command, true).await;
-        serde_json::from_str::<serde_json::Value>(&home.read(file)).unwrap()["mcpServers"][name]
-            .take()
-    };
-    let carried = json!({ "POSTROOM_HOME": state, "POSTROOM_ACCESS": "draft" });
-    assert_eq!(install(&[], "postroom").await["env"], carried);
-    assert_eq!(install(&["--wrap", "other"], "other").await["env"]["POSTROOM_HOME"], json!(state));
-    assert_eq!(install(&["--unwrap", "other"], "other").await, other);
 }
 
 #[tokio::test]
