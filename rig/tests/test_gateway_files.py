@@ -136,8 +136,10 @@ def test_built_in_rules_tell_tools_of_one_name_apart(binary: Path, tmp_path: Pat
         gitlab.call("push_files", files=[{"content": upload}, {"content": "base64 is " * 9}])
         assert gitlab.calls()[0]["files"][0] == {"content": encoded(PNG), "encoding": "base64"}
     with Scripted(binary, tmp_path, push_files()) as github:
-        upload = github.upload("push_files_upload", "dot.png", PNG)
-        assert "not UTF-8" in github.refusal("push_files", files=[{"content": upload}])
+        assert curl(github.call("push_files_upload"), tmp_path / "dot.png").returncode
+        (ref,) = contract.file_refs(github.call("push_files", result=returning(PNG)))
+        assert "not UTF-8" in github.refusal("push_files", files=[{"content": ref}])
+        upload = github.upload("push_files_upload", "a.txt", b"Words")
         assert "takes text" in github.refusal("push_files", files=[{"content": f"base64:{upload}"}])
 
 

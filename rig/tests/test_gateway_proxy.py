@@ -40,7 +40,9 @@ def test_large_text_pictures_and_resources_pass(binary: Path, tmp_path: Path) ->
     }
     resource = {"contents": [{"uri": "demo://a", "blob": data}]}
     with Scripted(binary, tmp_path, ECHO) as gateway:
-        assert gateway.result("echo", result=result) == result
+        passed = gateway.result("echo", result=result)
+        assert "this picture" in passed["content"].pop(1)["text"]
+        assert passed == result
         read = gateway.request("resources/read", arguments={"result": resource})
         assert read["result"] == resource
 

@@ -45,7 +45,7 @@ def redmine() -> Iterator[Redmine]:
 
 
 def exchange(client: Talk, steps: Callable[[Talk], None]) -> list[Message]:
-    """All that the client hears, less the gateway's tools and the pointers to them."""
+    """All that the client hears, less the gateway's tools, the pointers to them and to pictures."""
     with client:
         steps(client)
     for message in client.heard:
@@ -53,6 +53,8 @@ def exchange(client: Talk, steps: Callable[[Talk], None]) -> list[Message]:
             tools[:] = [one for one in tools if one["name"] not in {*ADDED, "write_file_upload"}]
             for one in tools:
                 one["description"] = re.sub(r"\AFor a .*_upload .*\n\n", "", one["description"])
+        if blocks := message.get("result", {}).get("content"):
+            blocks[:] = [one for one in blocks if "this picture" not in one.get("text", "")]
     return client.heard
 
 

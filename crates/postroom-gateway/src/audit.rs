@@ -3,15 +3,17 @@
 use std::fmt;
 
 use postroom_files::HumanSize;
+use postroom_files::schema::{Property, split};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::mpsc::Receiver;
 
 use crate::catalogue::Tool;
+use crate::fields::{name_of, word};
+use crate::json::Json;
 use crate::outgoing::Outgoing;
 use crate::rpc::{self, Meta};
 use crate::rules::{Encoding, Rule};
-use crate::schema::{Property, split, word};
 use crate::upstream::{Connection, Event};
 use crate::{Fault, Rules, Upstream};
 
@@ -63,7 +65,7 @@ impl Audit {
         connection.close();
         ended.await.ok();
 
-        let tools: Vec<_> = listed?.iter().filter_map(|tool| Tool::new(tool, rules)).collect();
+        let tools = Tool::all(&listed?, rules)?;
         let names = tools.iter().map(|tool| tool.name.clone());
         let upload_tools: Vec<_> = names.filter(|name| hands_out_uploads(name)).collect();
         let arguments = tools.iter().flat_map(|tool| findings(tool, &upload_tools)).collect();
@@ -126,14 +128,16 @@ impl fmt::Display for Answer {
 }
 
 /// A server that refuses `initialize` speaks only the stateless revision.
-async fn list(connection: &Connection<()>) -> Result<Vec<Value>, Fault> {
+async fn list(connection: &Connection<()>) -> Result<Vec<String>, Fault> {
     let client = json!({ "name": "postroom-audit", "version": env!("CARGO_PKG_VERSION") });
     let hello =
         json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
     let mut meta = Meta::default();
     match connection.ask("initialize", hello).await {
-        Ok(answer) if answer.pointer("/capabilities/tools").is_none() => return Ok(Vec::new()),
-        Ok(_) => connection.tell(Outgoing::own(rpc::INITIALIZED)),
+        Ok(answer) if !offers_tools(&answer) => return Ok(Vec::new()),
+        Ok(_) => {
+            connection.tell(Outgoing::own(rpc::INITIALIZED));
+        }
         Err(Fault::Refused { .. } | Fault::Status { status: 400, .. }) => meta.0.extend([
             (Meta::REVISION.into(), "2026-07-28".into()),
             ("io.modelcontextprotocol/clientCapabilities".into(), json!({})),
@@ -141,7 +145,11 @@ async fn list(connection: &Connection<()>) -> Result<Vec<Value>, Fault> {
         ]),
         Err(fault) => return Err(fault),
     }
-    connection.tools(&meta).await
+    connection.tool_pages(&meta).await
+}
+
+fn offers_tools(greeting: &str) -> bool {
+    Json::parse(greeting).and_then(|all| all.at(["capabilities", "tools"])).is_some()
 }
 
 async fn drain(mut events: Receiver<Event<()>>) {
@@ -154,7 +162,7 @@ fn findings(tool: &Tool, upload_tools: &[String]) -> Vec<Finding> {
         property.text("description").to_ascii_lowercase().contains("base64")
             && ["string", "array", "object"].iter().any(|kind| property.may_be(kind))
             && property.keyword("enum").is_none()
-            && !["id", "url", "path"].iter().any(|ending| property.word().ends_with(ending))
+            && !["id", "url", "path"].iter().any(|ending| name_of(property).ends_with(ending))
             && !is_covered(&property.path)
             && !is_beside_a_field(tool, &property.path)
     });
@@ -174,7 +182,7 @@ fn finding(tool: &Tool, path: &str, rule: Option<&Rule>, upload_tools: &[String]
     let is_shown = declared.is_some_and(|property| property.may_be("string"));
     let siblings: Vec<_> = tool.schema.members(split(path).0).collect();
     let position = |signs: &[&str]| {
-        let fits = |one: &&Property| signs.iter().any(|sign| one.word().ends_with(sign));
+        let fits = |one: &&Property| signs.iter().any(|sign| name_of(one).ends_with(sign));
         siblings.iter().position(|one| one.path != path && fits(one))
     };
     let answer = |signs: &[&str]| match position(signs).and_then(|index| siblings.get(index)) {

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use postroom_files::schema::{Schema, split};
 
-use crate::Rules;
 use crate::json::Json;
+use crate::limits::{MAX_LIST_BYTES, MAX_SCHEMA_BYTES, MOST_TOOLS};
 use crate::rules::Rule;
-use crate::schema::{Schema, split};
+use crate::{Fault, Rules, fields};
 
 /// All that the gateway knows from one whole tool list.
 pub(crate) struct Catalogue {
@@ -17,8 +17,7 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
-    pub(crate) fn new(listed: &[Value], rules: &Rules, own: &[String]) -> Self {
-        let mut tools: Vec<_> = listed.iter().filter_map(|tool| Tool::new(tool, rules)).collect();
+    pub(crate) fn new(mut tools: Vec<Tool>, own: &[String]) -> Self {
         let mut taken: HashSet<_> = tools.iter().map(|tool| tool.name.clone()).collect();
         let own = own.iter().map(|name| (name.clone(), free_name(name, "", &mut taken))).collect();
         for tool in tools.iter_mut().filter(|tool| !tool.fields.is_empty()) {
@@ -58,20 +57,38 @@ pub(crate) struct Tool {
     pub(crate) is_read_only: bool,
     pub(crate) schema: Schema,
     pub(crate) fields: Vec<Rule>,
+    /// The required arguments that look like ids.
+    ids: Vec<String>,
     /// The name of the tool that makes its grants, if it has a file field.
     pub(crate) sibling: Option<String>,
 }
 
 impl Tool {
-    pub(crate) fn new(listed: &Value, rules: &Rules) -> Option<Self> {
-        let name = listed.get("name")?.as_str()?.to_owned();
-        let schema = listed.get("inputSchema").map(Schema::of).unwrap_or_default();
+    /// The tools on these pages of a list.
+    pub(crate) fn all(pages: &[impl AsRef<str>], rules: &Rules) -> Result<Vec<Self>, Fault> {
+        let lists = pages.iter().filter_map(|page| Json::parse(page.as_ref())?.get("tools"));
+        let (mut tools, mut size) = (Vec::new(), 0);
+        for tool in lists.flat_map(Json::items).filter_map(|listed| Self::new(listed, rules)) {
+            size += tool.schema.size();
+            if tools.len() == MOST_TOOLS || size > MAX_LIST_BYTES {
+                return Err(Fault::ListTooLarge);
+            }
+            tools.push(tool);
+        }
+        Ok(tools)
+    }
+
+    fn new(listed: Json<'_>, rules: &Rules) -> Option<Self> {
+        let name = listed.get("name")?.text()?.into_owned();
+        let schema = listed.get("inputSchema").filter(|it| it.raw().len() <= MAX_SCHEMA_BYTES);
+        let schema = schema.and_then(|schema| serde_json::from_str(schema.raw()).ok());
+        let schema = schema.as_ref().map(Schema::of).unwrap_or_default();
         let applies = |rule: &&Rule| {
             let is_declared = |path: &String| schema.property(path).is_some();
             rule.tool == name && rule.if_declared.as_ref().is_none_or(is_declared)
         };
 
-        let found = schema.file_fields();
+        let found = fields::file_fields(&schema);
         let mut built_in: Vec<Rule> = Vec::new();
         for rule in rules.built_in.iter().filter(applies) {
             if !built_in.iter().any(|earlier| earlier.field == rule.field) {
@@ -85,12 +102,27 @@ impl Tool {
                 None => fields.push(rule),
             }
         }
-        let is_read_only = listed.pointer("/annotations/readOnlyHint") == Some(&Value::Bool(true));
-        Some(Self { name, is_read_only, schema, fields, sibling: None })
+        let ids = fields::required_ids(&schema, &fields);
+        let is_read_only =
+            listed.at(["annotations", "readOnlyHint"]).map(Json::raw) == Some("true");
+        Some(Self { name, is_read_only, schema, fields, ids, sibling: None })
     }
 
     pub(crate) fn field(&self, path: &str) -> Option<&Rule> {
         self.fields.iter().find(|rule| rule.field == path)
+    }
+
+    /// A tool that the upstream does not list.
+    pub(crate) fn unlisted(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// The arguments that name the record which a file is for: a rule's, or else the tool's ids.
+    pub(crate) fn record<'a>(&'a self, rule: Option<&'a Rule>) -> &'a [String] {
+        match rule {
+            Some(rule) if !rule.record.is_empty() => &rule.record,
+            _ => &self.ids,
+        }
     }
 
     /// Whether no call can do without this record argument.
@@ -99,11 +131,11 @@ impl Tool {
     }
 
     /// The values of the arguments that are marked `x-mcp-header`, by that mark.
-    pub(crate) fn mirrored(&self, arguments: &Json) -> Vec<(String, String)> {
+    pub(crate) fn mirrored(&self, arguments: Json<'_>) -> Vec<(String, String)> {
         let marked = self.schema.properties.iter().filter_map(|property| {
             let header = property.keyword("x-mcp-header")?.as_str()?;
-            let value = property.path.split('.').try_fold(arguments, Json::get)?;
-            Some((header.to_owned(), value.text().or(value.plain())?.to_owned()))
+            let value = arguments.at(property.path.split('.'))?;
+            Some((header.to_owned(), value.text().or(value.plain())?.into_owned()))
         });
         marked.collect()
     }

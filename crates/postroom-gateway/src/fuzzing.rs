@@ -2,34 +2,28 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a check fails")]
 
-use async_trait::async_trait;
-use postroom_files::{Handle, HandleKind, Transfers, VerifiedFile};
+use postroom_files::schema::Schema;
 use serde::de::IgnoredAny;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::incoming::{Incoming, PARK_FROM, Parked};
+use crate::fields::file_fields;
+use crate::incoming::{Incoming, PARK_FROM};
 use crate::json::Json;
+use crate::limits::Budget;
+use crate::memory_host::MemoryHost;
 use crate::results::{is_success, keep_files};
 use crate::rpc::{self, Envelope};
-use crate::schema::Schema;
+use crate::splice::{self, Splice};
 use crate::upstream::events::Events;
-use crate::{Host, Origin};
 
-/// A tree reads what `serde_json` reads, and writes it back on one line with the same meaning.
+/// The view reads what `serde_json` reads, and a splice changes only what it names.
 pub fn json(text: &str) {
     let expected = serde_json::from_str::<Value>(text).ok();
-    let Some(tree) = Json::parse(text) else {
+    let Some(view) = Json::parse(text) else {
         return assert!(!matches!(expected, Some(Value::Object(_) | Value::Array(_))));
     };
-    let written = tree.to_string();
-    assert!(!written.contains(['\r', '\n']));
-    serde_json::from_str::<IgnoredAny>(&written).unwrap();
     let Some(expected) = expected else { return };
-
-    assert_eq!(serde_json::from_str::<Value>(&written).unwrap(), expected);
-    let nested = Json::Nested(Box::new(tree)).to_string();
-    let inside: String = serde_json::from_str(&nested).unwrap();
-    assert_eq!(serde_json::from_str::<Value>(&inside).unwrap(), expected);
+    assert_eq!(read(text, view), expected);
 
     if let Some(envelope) = Envelope::parse(text) {
         assert_eq!(envelope.method.as_deref(), expected.get("method").and_then(Value::as_str));
@@ -38,7 +32,26 @@ pub fn json(text: &str) {
         assert_eq!(answer.unwrap().get("id"), expected.get("id").or(Some(&Value::Null)));
     }
     let schema = Schema::of(&expected);
-    assert!(schema.file_fields().iter().all(|rule| schema.property(&rule.field).is_some()));
+    assert!(file_fields(&schema).iter().all(|rule| schema.property(&rule.field).is_some()));
+}
+
+/// What the view makes of a value in `text`.
+fn read(text: &str, value: Json<'_>) -> Value {
+    assert_eq!(text.get(value.range()), Some(value.raw()));
+    if let Some(string) = value.text() {
+        let (start, end) = string.split_at(string.floor_char_boundary(string.len() / 2));
+        let splice = Splice::new(start.len()..start.len(), "\"".to_owned());
+        let changed = splice::apply(text, value.lift(vec![splice]));
+        let changed = changed.get(value.range().start..value.range().end + 2).unwrap();
+        assert_eq!(serde_json::from_str::<String>(changed).unwrap(), format!("{start}\"{end}"));
+        string.into()
+    } else if value.raw().starts_with('{') {
+        value.members().map(|member| (member.key, read(text, member.value))).collect()
+    } else if value.is_container() {
+        value.items().map(|item| read(text, item)).collect()
+    } else {
+        serde_json::from_str(value.raw()).unwrap()
+    }
 }
 
 /// A stream gives the same messages however it arrives, whether or not runs wait on disk.
@@ -46,15 +59,17 @@ pub fn json(text: &str) {
 /// The first two `~` each stand for a run that is long enough for that.
 pub async fn events(bytes: &[u8]) {
     let read = async |size| {
-        let (mut events, mut messages, mut runs) = (Events::default(), Vec::new(), 0..2);
+        let (mut events, mut messages) = (Events::new(&Budget::default()), Vec::new());
+        let mut runs = 0..2;
         for piece in bytes.chunks(size) {
             let mut longer = Vec::new();
             for &byte in piece {
                 let count = if byte == b'~' && runs.next().is_some() { PARK_FROM } else { 0 };
                 longer.resize(longer.len() + count.max(1), if count > 0 { b'A' } else { byte });
             }
-            for message in events.push(&longer).await {
-                messages.push(message.unwrap().into_text().await.unwrap());
+            let mut rest = longer.as_slice();
+            while let Some(message) = events.next(&mut rest).await.unwrap() {
+                messages.push(message.restore().await.unwrap().into_text());
             }
         }
         (messages, events.last_id, events.retry)
@@ -69,51 +84,25 @@ pub async fn events(bytes: &[u8]) {
 /// The first two `~` each stand for a file in base64.
 pub async fn result(result: &str) -> String {
     let text = format!("{{\"result\":{}}}", result.replacen('~', &"aGk0".repeat(256), 2));
-    let mut response = Incoming { text: text.clone(), parked: Parked::default() };
-    keep_files(&mut response, &Keeping).await;
+    let response = Incoming { text: text.clone(), ..Incoming::default() };
+    let response = keep_files(response, &MemoryHost::default()).await.unwrap();
     is_success(&response.text);
     if response.text != text {
-        assert!(response.text.contains("fref_") && response.text.len() < 20 * text.len());
+        assert!(response.text.contains("fref_") && response.text.len() < 40 * text.len());
         serde_json::from_str::<IgnoredAny>(&response.text).unwrap();
     }
     response.text
 }
 
-/// A host that has a reference for any file, and nothing else.
-struct Keeping;
-
-#[async_trait]
-impl Host for Keeping {
-    fn transfers(&self) -> Result<&Transfers, String> {
-        Err(String::new())
-    }
-
-    async fn keep(&self, _: &VerifiedFile) -> Result<Handle, String> {
-        Ok(Handle::random(HandleKind::File))
-    }
-
-    async fn origin(&self, _: &Handle) -> Result<Origin, String> {
-        Ok(Origin::Kept)
-    }
-
-    async fn open(&self, _: &Handle, _: u64) -> Result<VerifiedFile, String> {
-        Err(String::new())
-    }
-
-    async fn sweep(&self) {}
-
-    fn tools(&self) -> Vec<Value> {
-        Vec::new()
-    }
-
-    async fn call(&self, _: &str, _: Map<String, Value>) -> Value {
-        Value::Null
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn the_checks_hold_for_odd_input() {
+        json(" {\"id\":\"\\u00e9\",\"a\":[ ],\"a\":[-1.5e3,\"\\ud83d\\ude00\\n\",{\"\":null}] }\n");
+        events(b"id: 1\r\ndata: {\"a\":\ndata: \"~\"}\n\nretry: 5\n\ndata: ~").await;
+    }
 
     #[tokio::test]
     async fn strings_within_strings_are_opened_only_so_far() {

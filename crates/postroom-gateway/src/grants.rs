@@ -6,11 +6,11 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use postroom_files::{Handle, HandleKind, Terms, VerifiedFile};
+use postroom_files::{Claim, Handle, HandleKind, Terms, field_purpose};
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::{Catalogue, Tool};
-use crate::json::{Json, Members};
+use crate::json::Json;
 use crate::listing::field_list;
 use crate::rules::{Encoding, Rule};
 use crate::{Host, Upstream};
@@ -36,15 +36,15 @@ impl Grants {
         &self,
         catalogue: &Catalogue,
         tool: &Tool,
-        arguments: &Json,
+        arguments: Json<'_>,
     ) -> Result<String, String> {
         let rule = match tool.fields.as_slice() {
             [only] => Some(only),
-            _ => arguments.get("field").and_then(Json::text).and_then(|path| tool.field(path)),
+            _ => arguments.get("field").and_then(Json::text).and_then(|path| tool.field(&path)),
         };
         let rule = rule.ok_or_else(|| format!("`field` must be {}.", field_list(tool)))?;
-        let records = tool.fields.iter().flat_map(|rule| &rule.record).map(String::as_str);
-        refuse_unknown(arguments, &records.chain(["field", "minutes"]).collect::<Vec<_>>())?;
+        let records = tool.fields.iter().flat_map(|rule| tool.record(Some(rule)));
+        self.refuse_unknown(arguments, records.map(String::as_str).chain(["field", "minutes"]))?;
 
         let scope = self.scope(tool, Some(rule), arguments);
         let is_missing = |name: &&String| tool.needs(name) && !scope.record.contains_key(*name);
@@ -52,103 +52,153 @@ impl Grants {
             return Err(format!("`{name}` is needed: a grant is for one record."));
         }
         let only_text = if rule.encoding() == Encoding::Text { " Text files only." } else { "" };
-        let next = format!("It is for {scope}: give the uploadId as that whole value.{only_text}");
-        self.create(catalogue, &scope, Some(rule), arguments, &next).await
+        let link = self.create(catalogue, &scope, Some(rule), arguments).await?;
+        Ok(format!("{link}\nIt is for {scope}: give the uploadId as that whole value.{only_text}"))
     }
 
     /// `create_upload_link`.
     pub(crate) async fn for_tool(
         &self,
         catalogue: &Catalogue,
-        arguments: &Json,
+        arguments: Json<'_>,
     ) -> Result<String, String> {
-        refuse_unknown(arguments, &["tool", "minutes"])?;
-        let tool = arguments.get("tool").and_then(Json::text).and_then(|name| catalogue.tool(name));
+        self.refuse_unknown(arguments, ["tool", "record", "minutes"])?;
+        let name = arguments.get("tool").and_then(Json::text);
+        let tool = name.and_then(|name| catalogue.tool(&name));
         let tool = tool.ok_or("`tool` must be the name of one of the upstream server's tools.")?;
         if let Some(sibling) = &tool.sibling {
             return Err(format!("{} has a file field, so call {sibling} instead.", tool.name));
         }
-        let next = format!(
-            "It is for {}: give base64:UPLOADID or text:UPLOADID, whichever that tool expects, as \
-             the whole value of the argument.",
-            tool.name
-        );
-        self.create(catalogue, &self.scope(tool, None, arguments), None, arguments, &next).await
+        // Some hosts send an object as the JSON text that spells it.
+        let record = arguments.get("record").map(|it| it.text().unwrap_or(it.raw().into()));
+        let record = match record.as_deref() {
+            None | Some("" | "null") => Json::EMPTY,
+            Some(text) => Json::parse(text).ok_or("`record` must be an object.")?,
+        };
+        self.refuse_unknown(record, tool.record(None).iter().map(String::as_str))?;
+        let scope = self.scope(tool, None, record);
+        let link = self.create(catalogue, &scope, None, arguments).await?;
+        Ok(format!(
+            "{link}\nIt is for {scope}: give base64:UPLOADID or text:UPLOADID, whichever that tool \
+             expects, as that whole value."
+        ))
     }
 
     /// `check_upload`.
-    pub(crate) async fn check(&self, arguments: &Json) -> Result<String, String> {
-        refuse_unknown(arguments, &["uploadId", "waitSeconds"])?;
+    pub(crate) async fn check(&self, arguments: Json<'_>) -> Result<String, String> {
+        self.refuse_unknown(arguments, ["uploadId", "waitSeconds"])?;
         let typed = arguments.get("uploadId").and_then(Json::text).unwrap_or_default();
-        let id = Handle::parse_as(HandleKind::Upload, typed).map_err(sentence)?;
+        let id = Handle::parse_as(HandleKind::Upload, &typed).map_err(sentence)?;
         let wait = Duration::from_secs(number(arguments, "waitSeconds")?.unwrap_or(0).into());
         let status = self.host.transfers()?.check(OWNER, &id, wait.min(LONGEST_WAIT)).await;
         let status = status.map_err(sentence)?;
         Ok(format!("{status}\n{}", status.file_lines()).trim_end().to_owned())
     }
 
-    /// What a grant must have been made for, to go into this field in a call with these arguments.
-    pub(crate) fn scope(&self, tool: &Tool, rule: Option<&Rule>, arguments: &Json) -> Scope {
-        let value = |name: &String| Some((name.clone(), record_value(arguments, name)?));
-        Scope {
-            server: self.server.clone(),
-            tool: tool.name.clone(),
-            field: rule.map(|rule| rule.field.clone()),
-            record: rule.iter().flat_map(|rule| &rule.record).filter_map(value).collect(),
+    /// What an upload was granted for, if that lets it into this field of a call.
+    pub(crate) async fn check_scope(
+        &self,
+        id: &Handle,
+        tool: &Tool,
+        rule: Option<&Rule>,
+        arguments: Json<'_>,
+    ) -> Result<Scope, String> {
+        let stored = self.host.transfers()?.grant(OWNER, id).await.map_err(sentence)?.terms.scope;
+        let mut wanted = self.scope(tool, rule, arguments);
+        let Some(granted) = Scope::read(&stored).filter(|other| other.server == self.server) else {
+            return Err(format!("{id} was granted for another server, not for {wanted}."));
+        };
+        // Ids that no rule names bind only if they were given for the grant.
+        if rule.is_none_or(|rule| rule.record.is_empty()) {
+            wanted.record.retain(|name, _| granted.record.contains_key(name));
+        }
+        if granted != wanted {
+            return Err(format!("{id} was granted for {granted}, not for {wanted}."));
+        }
+        Ok(granted)
+    }
+
+    /// Takes a complete upload for one call, which no other call can then use.
+    pub(crate) async fn claim(&self, id: &Handle, scope: &Scope) -> Result<Claim, String> {
+        self.host.transfers()?.claim(OWNER, &scope.stored(), id).await.map_err(sentence)
+    }
+
+    /// Ends uploads whose call has succeeded.
+    pub(crate) async fn spend(uploads: Vec<Claim>) {
+        for upload in uploads {
+            if let Err(error) = upload.used("The upstream server has its file.").await {
+                eprintln!("postroom: a used upload is kept until it expires: {error}");
+            }
         }
     }
 
-    /// The file of an upload that was granted for `scope`.
-    pub(crate) async fn file(&self, id: &Handle, scope: &Scope) -> Result<VerifiedFile, String> {
-        let transfers = self.host.transfers()?;
-        let granted = transfers.grant(OWNER, id).await.map_err(sentence)?.terms.scope;
-        if granted != scope.stored() {
-            let other = Scope::read(&granted).filter(|other| other.server == scope.server);
-            let other = other.map_or("another server".into(), |other| other.to_string());
-            return Err(format!("{id} was granted for {other}, not for {scope}."));
-        }
-        let files = transfers.files(OWNER, &granted, id).await.map_err(sentence)?;
-        files.into_iter().next().ok_or_else(|| format!("{id} holds no file."))
-    }
-
-    /// Ends uploads whose call has succeeded. One that cannot be ended expires.
-    pub(crate) async fn spend(&self, uploads: &[Handle]) {
-        for id in uploads {
-            if let Ok(transfers) = self.host.transfers() {
-                transfers.mark_used(OWNER, id, "The upstream server has its file.").await.ok();
+    /// Gives back uploads whose call has certainly failed.
+    pub(crate) async fn release(uploads: Vec<Claim>) {
+        for upload in uploads {
+            if let Err(error) = upload.release().await {
+                eprintln!("postroom: an unused upload could not be given back: {error}");
             }
         }
     }
 
     /// Removes what has expired, whichever gateway left it. What fails waits for the next time.
     pub(crate) async fn sweep(&self) {
+        self.host.sweep().await;
         if let Ok(transfers) = self.host.transfers() {
             transfers.sweep(OWNER, SCOPE_PREFIX).await.ok();
         }
-        self.host.sweep().await;
     }
 
+    /// This field of this tool, with the record that `arguments` name.
+    fn scope(&self, tool: &Tool, rule: Option<&Rule>, arguments: Json<'_>) -> Scope {
+        let value = |name: &String| Some((name.clone(), record_value(arguments, name)?));
+        Scope {
+            server: self.server.clone(),
+            tool: tool.name.clone(),
+            field: rule.map(|rule| rule.field.clone()),
+            record: tool.record(rule).iter().filter_map(value).collect(),
+        }
+    }
+
+    /// Makes a grant, and gives the text of its link.
     async fn create(
         &self,
         catalogue: &Catalogue,
         scope: &Scope,
         rule: Option<&Rule>,
-        arguments: &Json,
-        next: &str,
+        arguments: Json<'_>,
     ) -> Result<String, String> {
         let mut terms = Terms::new(OWNER, scope.stored());
+        let record = scope.record.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        terms.purpose = field_purpose(&scope.tool, scope.field.as_deref(), record);
         terms.max_files = 1;
         terms.max_bytes = self.max_bytes(rule);
         terms.accept = rule.map(|rule| rule.types.clone()).unwrap_or_default();
+        terms.text_only = rule.is_some_and(|rule| rule.encoding() == Encoding::Text);
         terms.minutes = number(arguments, "minutes")?.unwrap_or(terms.minutes);
-        let transfers = self.host.transfers()?;
-        let link = transfers.create_upload(terms).await.map_err(sentence)?.to_string();
-        Ok(format!("{}\n{next}", link.replace(CHECK_UPLOAD, catalogue.name_here(CHECK_UPLOAD))))
+        let link = self.host.transfers()?.create_upload(terms).await.map_err(sentence)?;
+        Ok(link.to_string().replace(CHECK_UPLOAD, catalogue.name_here(CHECK_UPLOAD)))
+    }
+
+    fn refuse_unknown<'a>(
+        &self,
+        arguments: Json<'_>,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), String> {
+        let mut known: Vec<_> = known.into_iter().collect();
+        let mut names = arguments.members().map(|member| member.key);
+        let unknown =
+            names.find(|name| !known.contains(&&**name) && !self.host.is_added_argument(name));
+        let Some(name) = unknown else { return Ok(()) };
+        known.sort_unstable();
+        known.dedup();
+        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        Err(format!("there is no `{name}`. It takes {known}."))
     }
 }
 
 /// The one use of a grant.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct Scope {
     server: String,
     tool: String,
@@ -175,31 +225,28 @@ impl fmt::Display for Scope {
 }
 
 /// A sibling takes a nested record argument under its whole path, as one name.
-fn record_value(arguments: &Json, path: &str) -> Option<String> {
+fn record_value(arguments: Json<'_>, path: &str) -> Option<String> {
     let nested = || {
         let (first, rest) = path.split_once('.')?;
-        match arguments.get(first)? {
-            Json::Text(text) => record_value(&Json::parse(text)?, rest),
-            inner => record_value(inner, rest),
+        let inner = arguments.get(first)?;
+        match inner.text() {
+            Some(text) => record_value(Json::parse(&text)?, rest),
+            None => record_value(inner, rest),
         }
     };
-    nested().or_else(|| match arguments.get(path)? {
-        value @ (Json::Object(_) | Json::Array(_)) => Some(value.to_string()),
-        value => value.plain().map(str::to_owned),
+    nested().or_else(|| {
+        let value = arguments.get(path)?;
+        if value.is_container() {
+            // Its layout is no part of it.
+            return Some(serde_json::from_str::<serde_json::Value>(value.raw()).ok()?.to_string());
+        }
+        value.plain().map(String::from)
     })
 }
 
-fn refuse_unknown(arguments: &Json, known: &[&str]) -> Result<(), String> {
-    let Json::Object(Members(members)) = arguments else { return Ok(()) };
-    match members.iter().find(|(name, _)| !known.contains(&name.as_str())) {
-        Some((name, _)) => Err(format!("there is no `{name}`. It takes {}.", known.join(", "))),
-        None => Ok(()),
-    }
-}
-
-fn number(arguments: &Json, name: &str) -> Result<Option<u32>, String> {
-    let parse = |text: &str| text.trim().trim_end_matches(".0").parse();
-    let number = arguments.get(name).and_then(Json::plain).map(parse).transpose();
+fn number(arguments: Json<'_>, name: &str) -> Result<Option<u32>, String> {
+    let text = arguments.get(name).and_then(Json::plain);
+    let number = text.map(|text| text.trim().trim_end_matches(".0").parse()).transpose();
     number.map_err(|_| format!("`{name}` must be a whole number."))
 }
 

@@ -4,35 +4,50 @@ use serde_json::{Map, Value, json};
 
 use crate::catalogue::{Catalogue, Tool};
 use crate::grants::{CHECK_UPLOAD, CREATE_LINK};
-use crate::json::Json;
+use crate::json::{Depth, Json};
+use crate::limits::MOST_TOOLS;
 use crate::rules::Encoding;
+use crate::splice::Splice;
 
 /// Adds each tool's sibling before it, and the gateway's own tools at the end of the last page.
-pub(crate) fn extend(page: &mut Json, catalogue: &Catalogue, host_tools: Vec<Value>) {
-    let is_last = page.get("nextCursor").and_then(Json::text).is_none();
-    let Some(Json::Array(listed)) = page.get_mut("tools") else { return };
-    for mut entry in std::mem::take(listed) {
-        let tool = entry.get("name").and_then(Json::text).and_then(|name| catalogue.tool(name));
+pub(crate) fn extend(page: Json<'_>, catalogue: &Catalogue, host_tools: Vec<Value>) -> Splices {
+    let mut splices = Vec::new();
+    let Some(listed) = page.get("tools").filter(|tools| tools.raw().starts_with('[')) else {
+        return splices;
+    };
+    for entry in listed.items().take(MOST_TOOLS) {
+        let tool = entry.get("name").and_then(Json::text).and_then(|name| catalogue.tool(&name));
+        let mut schemas = vec!["outputSchema"];
         if let Some(tool) = tool.filter(|tool| tool.sibling.is_some()) {
-            listed.push(sibling(tool).into());
-            point_to_sibling(&mut entry, tool);
+            let start = entry.range().start;
+            splices.push(Splice::new(start..start, format!("{},", sibling(tool))));
+            splices.push(point_to_sibling(entry, tool));
+            schemas.push("inputSchema");
         }
-        entry.get_mut("outputSchema").into_iter().for_each(admit_references);
-        listed.push(entry);
+        for schema in schemas.into_iter().filter_map(|key| entry.get(key)) {
+            admit_references(schema, Depth::default(), &mut splices);
+        }
     }
-    if is_last {
-        for mut tool in [create_link(), check_upload()].into_iter().chain(host_tools) {
+    if is_last(page) {
+        let own = [create_link(), check_upload()].into_iter().chain(host_tools).map(|mut tool| {
             if let Some(Value::String(name)) = tool.get_mut("name") {
                 *name = catalogue.name_here(name).to_owned();
             }
-            listed.push(tool.into());
-        }
+            tool.to_string()
+        });
+        splices.push(listed.append(&own.collect::<Vec<_>>().join(",")));
     }
+    splices
+}
+
+type Splices = Vec<Splice<String>>;
+
+pub(crate) fn is_last(page: Json<'_>) -> bool {
+    page.get("nextCursor").and_then(Json::text).is_none()
 }
 
 /// It stands first, since hosts cut a long description short.
-fn point_to_sibling(entry: &mut Json, tool: &Tool) {
-    let Json::Object(members) = entry else { return };
+fn point_to_sibling(entry: Json<'_>, tool: &Tool) -> Splice<String> {
     let (sibling, fields) = (tool.sibling.as_deref().unwrap_or_default(), field_list(tool));
     let pointer = if tool.fields.iter().all(|rule| rule.encoding() == Encoding::Text) {
         format!(
@@ -45,32 +60,29 @@ fn point_to_sibling(entry: &mut Json, tool: &Tool) {
              the whole value of {fields}."
         )
     };
-    let own = members.get("description").and_then(Json::text).unwrap_or_default();
-    members.set("description", format!("{pointer}\n\n{own}").trim_end());
-    members.get_mut("inputSchema").into_iter().for_each(admit_references);
+    let own = entry.get("description").and_then(Json::text).unwrap_or_default();
+    entry.set("description", &format!("{pointer}\n\n{own}").trim_end().into())
 }
 
 /// A host that checks values against a schema would refuse a handle where it expects base64.
-fn admit_references(schema: &mut Json) {
-    match schema {
-        Json::Array(items) => items.iter_mut().for_each(admit_references),
-        Json::Object(members) => {
-            let is_base64 = |key| {
-                let value = members.get(key).and_then(Json::text);
-                matches!(value, Some("base64" | "byte" | "data-url" | "data-uri"))
-            };
-            if is_base64("contentEncoding") || is_base64("format") {
-                members.0.retain(|(key, _)| key != "format" && key != "pattern");
-            }
-            members.0.iter_mut().for_each(|(_, value)| admit_references(value));
-        }
-        _ => {}
+fn admit_references(schema: Json<'_>, depth: Depth, splices: &mut Splices) {
+    let Some(depth) = depth.inside() else { return };
+    let is_base64 = |key| {
+        let value = schema.get(key).and_then(Json::text);
+        matches!(value.as_deref(), Some("base64" | "byte" | "data-url" | "data-uri"))
+    };
+    if is_base64("contentEncoding") || is_base64("format") {
+        splices.extend(schema.remove(&["format", "pattern"]));
+    }
+    let inner = schema.items().chain(schema.members().map(|member| member.value));
+    for value in inner.filter(|value| value.is_container()) {
+        admit_references(value, depth, splices);
     }
 }
 
 fn sibling(tool: &Tool) -> Value {
     let (mut properties, mut required) = (Map::new(), Vec::new());
-    for argument in tool.fields.iter().flat_map(|rule| &rule.record) {
+    for argument in tool.fields.iter().flat_map(|rule| tool.record(Some(rule))) {
         let declared = tool.schema.property(argument);
         let kind = match declared.map(|property| property.types.as_slice()) {
             Some([only]) => only.as_str(),
@@ -104,7 +116,12 @@ fn create_link() -> Value {
         own. Then give base64:upl_… or text:upl_…, whichever that tool expects, as the whole value \
         of the argument.";
     let tool = json!({ "type": "string", "description": "The tool that is to get the file" });
-    entry(CREATE_LINK, description, &json!({ "tool": tool, "minutes": minutes() }), &["tool"])
+    let record = json!({
+        "type": "object",
+        "description": "The ids that the tool requires, as in its call, which must then have them",
+    });
+    let properties = json!({ "tool": tool, "record": record, "minutes": minutes() });
+    entry(CREATE_LINK, description, &properties, &["tool"])
 }
 
 fn check_upload() -> Value {

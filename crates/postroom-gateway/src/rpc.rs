@@ -5,6 +5,9 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use crate::json::Json;
+use crate::limits::MOST_REQUESTS;
+
 /// The outside of a message.
 #[derive(Deserialize)]
 pub(crate) struct Envelope<'a> {
@@ -27,7 +30,7 @@ impl<'a> Envelope<'a> {
     }
 
     pub(crate) fn id(&self) -> Option<Id> {
-        self.id.map(Id::of)
+        self.id.map(|raw| Id::of(raw.get()))
     }
 
     /// Parameters of an unexpected shape count as none, and are the upstream's to refuse.
@@ -48,15 +51,31 @@ pub(crate) struct Params<'a> {
     pub(crate) arguments: Option<&'a RawValue>,
     #[serde(borrow)]
     request_id: Option<&'a RawValue>,
-    pub(crate) progress_token: Option<Value>,
-    #[serde(rename = "_meta")]
-    pub(crate) meta: Option<Meta>,
+    #[serde(borrow)]
+    progress_token: Option<&'a RawValue>,
+    #[serde(borrow, rename = "_meta")]
+    meta: Option<&'a RawValue>,
 }
 
 impl Params<'_> {
     /// The request that a cancellation names.
     pub(crate) fn request_id(&self) -> Option<Id> {
-        self.request_id.map(Id::of)
+        self.request_id.map(|raw| Id::of(raw.get()))
+    }
+
+    /// The token under which a notification reports progress.
+    pub(crate) fn progress_token(&self) -> Option<Id> {
+        self.progress_token.map(|raw| Id::of(raw.get()))
+    }
+
+    /// The token under which a request asks for progress.
+    pub(crate) fn wanted_progress(&self) -> Option<Id> {
+        let token = Json::parse(self.meta?.get())?.get("progressToken")?.raw();
+        (token != "null").then(|| Id::of(token))
+    }
+
+    pub(crate) fn meta(&self) -> Meta {
+        self.meta.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
     }
 }
 
@@ -89,30 +108,36 @@ impl Meta {
     }
 }
 
-/// A request's id as JSON text.
+/// A request's id, or its progress token, as JSON text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Id(pub(crate) String);
 
 impl Id {
     /// A string may come back with other escapes than it went with.
-    fn of(raw: &RawValue) -> Self {
-        let text = serde_json::from_str::<String>(raw.get());
-        Self(text.map_or_else(|_| raw.get().to_owned(), |text| Value::from(text).to_string()))
+    fn of(raw: &str) -> Self {
+        let text = serde_json::from_str::<String>(raw);
+        Self(text.map_or_else(|_| raw.to_owned(), |text| Value::from(text).to_string()))
     }
 }
 
-/// The messages of a batch, which revision 2025-03-26 allows.
-pub(crate) fn batch(text: &str) -> Option<Vec<String>> {
-    let items: Vec<&RawValue> =
-        text.starts_with('[').then(|| serde_json::from_str(text).ok())??;
-    (!items.is_empty()).then(|| items.iter().map(|item| item.get().to_owned()).collect())
+/// The messages of a batch, which revision 2025-03-26 allows. A longer array is none.
+pub(crate) fn batch(text: &str) -> Option<Vec<&str>> {
+    if !text.starts_with('[') {
+        return None;
+    }
+    let items: Vec<_> = Json::parse(text)?.items().take(MOST_REQUESTS + 1).map(Json::raw).collect();
+    (1..=MOST_REQUESTS).contains(&items.len()).then_some(items)
 }
 
 /// A tool's result: its text, or the text of its refusal.
 pub(crate) fn tool_result(outcome: Result<String, String>) -> Value {
     let is_error = outcome.is_err();
     let text = outcome.unwrap_or_else(|refusal| refusal);
-    json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
+    json!({ "content": [text_block(&text)], "isError": is_error })
+}
+
+pub(crate) fn text_block(text: &str) -> Value {
+    json!({ "type": "text", "text": text })
 }
 
 pub(crate) fn error(id: Option<&Id>, code: i32, message: &str) -> String {
@@ -124,6 +149,7 @@ pub(crate) fn with_error(id: Option<&Id>, error: &str) -> String {
 }
 
 pub(crate) const CANCELLED: &str = "notifications/cancelled";
+pub(crate) const PROGRESS: &str = "notifications/progress";
 pub(crate) const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 pub(crate) const PARSE_ERROR: i32 = -32700;
 pub(crate) const INTERNAL_ERROR: i32 = -32603;

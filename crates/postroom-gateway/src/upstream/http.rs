@@ -8,9 +8,8 @@ use std::time::Duration;
 use postroom_files::HumanSize;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
-use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio::sync::mpsc::{Sender, UnboundedReceiver};
+use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use url::{Host, Url};
@@ -18,6 +17,8 @@ use url::{Host, Url};
 use super::events::Events;
 use super::{Fault, Report, excerpt};
 use crate::incoming::{Collector, Incoming};
+use crate::json::Json;
+use crate::limits::{Budget, MAX_ID_BYTES};
 use crate::outgoing::Outgoing;
 use crate::rpc::{self, Envelope, Id};
 
@@ -25,7 +26,7 @@ pub(super) fn start(
     url: &Url,
     headers: &HeaderMap,
     tls: &rustls::ClientConfig,
-    queue: UnboundedReceiver<Outgoing>,
+    queue: Receiver<Outgoing>,
     reports: Sender<Report>,
 ) -> Result<(), Fault> {
     let builder = Client::builder()
@@ -38,8 +39,8 @@ pub(super) fn start(
         .connect_timeout(PROMPTLY);
     let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     let client = builder.build().map_err(|error| Fault::Start(cause(error)))?;
-    let (url, session) = (url.clone(), Mutex::default());
-    let link = Link { client, url, session, renewing: Mutex::default(), reports };
+    let (session, renewing, budget) = Default::default();
+    let link = Link { client, url: url.clone(), session, renewing, budget, reports };
     tokio::spawn(Arc::new(link).run(queue));
     Ok(())
 }
@@ -49,6 +50,7 @@ struct Link {
     url: Url,
     session: Mutex<Session>,
     renewing: Mutex<()>,
+    budget: Budget,
     reports: Sender<Report>,
 }
 
@@ -61,7 +63,7 @@ struct Session {
 }
 
 impl Link {
-    async fn run(self: Arc<Self>, mut queue: UnboundedReceiver<Outgoing>) {
+    async fn run(self: Arc<Self>, mut queue: Receiver<Outgoing>) {
         let (mut tasks, mut open) = (JoinSet::new(), HashMap::<Id, AbortHandle>::new());
         while let Some(message) = queue.recv().await {
             while tasks.try_join_next().is_some() {}
@@ -75,11 +77,12 @@ impl Link {
                 }
                 continue;
             }
+            // First, so that no more of a request is sent after its cancellation.
+            message.cancels.as_ref().and_then(|id| open.remove(id)).inspect(AbortHandle::abort);
             // With no session, closing a request's stream is what cancels it.
             if message.cancels.is_none() || self.session.lock().await.revision.is_some() {
                 self.tell(&message).await;
             }
-            message.cancels.as_ref().and_then(|id| open.remove(id)).inspect(AbortHandle::abort);
             if message.is("notifications/initialized") {
                 tasks.spawn(self.clone().listen());
             }
@@ -92,7 +95,9 @@ impl Link {
     }
 
     async fn request(&self, request: &Outgoing) {
-        if let Err(fault) = self.exchange(request).await {
+        if request.turn.take()
+            && let Err(fault) = self.exchange(request).await
+        {
             self.reports.send(Report::Failed(request.id.clone(), fault)).await.ok();
         }
     }
@@ -185,23 +190,24 @@ impl Link {
     async fn answer(&self, request: &Outgoing, mut response: Response) -> Result<Incoming, Fault> {
         let id = response.headers().get(SESSION).cloned();
         let answer = if is_stream(&response) {
-            let mut events = Events::default();
+            let mut events = Events::new(&self.budget);
             loop {
                 if let Some(answer) = self.relay(response, &mut events, request.id.as_ref()).await?
                 {
                     break answer;
                 }
                 let resumed =
-                    if events.last_id.is_some() { self.resume(&events).await } else { None };
+                    if events.last_id.is_some() { self.resume(&mut events).await } else { None };
                 response = resumed.ok_or_else(|| Fault::BrokenOff("its stream ended".into()))?;
             }
         } else {
-            plain_answer(request, response).await?
+            plain_answer(request, response, &self.budget).await?
         };
         if request.is("initialize") {
-            let message = serde_json::from_str::<Value>(&answer.text).unwrap_or_default();
-            let revision = message.pointer("/result/protocolVersion").and_then(Value::as_str);
-            let (hello, revision) = (Some(request.clone()), revision.map(str::to_owned));
+            let stated =
+                Json::parse(&answer.text).and_then(|all| all.at(["result", "protocolVersion"]));
+            let revision = stated.and_then(Json::text).filter(|text| text.len() <= MAX_ID_BYTES);
+            let (hello, revision) = (Some(request.clone()), revision.map(String::from));
             *self.session.lock().await = Session { hello, id, revision };
         }
         Ok(answer)
@@ -214,10 +220,9 @@ impl Link {
         events: &mut Events,
         awaited: Option<&Id>,
     ) -> Result<Option<Incoming>, Fault> {
-        events.restart();
         while let Ok(Some(chunk)) = response.chunk().await {
-            for message in events.push(&chunk).await {
-                let message = message?;
+            let mut rest = &*chunk;
+            while let Some(message) = events.next(&mut rest).await? {
                 let envelope = Envelope::parse(&message.text).filter(|one| one.method.is_none());
                 if awaited.is_some() && envelope.and_then(|one| one.id()).as_ref() == awaited {
                     // Only a response that was read to its end leaves its connection for the next.
@@ -232,23 +237,28 @@ impl Link {
 
     /// Follows the stream on which a session's server speaks unasked, if it has one.
     async fn listen(self: Arc<Self>) {
-        let mut events = Events::default();
+        let mut events = Events::new(&self.budget);
         loop {
             let session = self.session.lock().await.id.clone();
             let mut stream = self.get(&events).await;
             while let Some(response) = stream {
-                self.relay(response, &mut events, None).await.ok();
-                stream = self.resume(&events).await;
+                if let Err(fault) = self.relay(response, &mut events, None).await {
+                    eprintln!("postroom: {fault}");
+                    // Taking the stream up again would bring the same event.
+                    events.last_id = None;
+                }
+                stream = self.resume(&mut events).await;
             }
             // It has none, or has gone. A renewed session is worth another try.
             while self.session.lock().await.id == session {
                 sleep(RETRY).await;
             }
-            events = Events::default();
+            events = Events::new(&self.budget);
         }
     }
 
-    async fn resume(&self, events: &Events) -> Option<Response> {
+    async fn resume(&self, events: &mut Events) -> Option<Response> {
+        events.restart();
         sleep(events.retry.unwrap_or(RETRY).max(RETRY / 20)).await;
         self.get(events).await
     }
@@ -262,13 +272,17 @@ impl Link {
     }
 }
 
-async fn plain_answer(request: &Outgoing, mut response: Response) -> Result<Incoming, Fault> {
-    let (status, mut body) = (response.status().as_u16(), Collector::default());
+async fn plain_answer(
+    request: &Outgoing,
+    mut response: Response,
+    budget: &Budget,
+) -> Result<Incoming, Fault> {
+    let (status, mut body) = (response.status().as_u16(), Collector::new(budget.clone()));
     let broken_off = |error| Fault::BrokenOff(cause(error));
     while status != 413
         && let Some(chunk) = response.chunk().await.map_err(broken_off)?
     {
-        body.push(&chunk).await;
+        body.push(&chunk).await?;
     }
     let answer = body.finish().await?;
     let envelope = Envelope::parse(&answer.text).filter(|envelope| envelope.jsonrpc.is_some());
@@ -278,8 +292,7 @@ async fn plain_answer(request: &Outgoing, mut response: Response) -> Result<Inco
         (401 | 403, _) => "give it credentials with --header-env Header-Name=VARIABLE".into(),
         // A server that turns a request down unread does not know its id.
         (_, Some(Envelope { error: Some(error), .. })) => {
-            let text = rpc::with_error(request.id.as_ref(), error.get());
-            return Ok(Incoming { text, parked: answer.parked });
+            return Ok(answer.with_text(rpc::with_error(request.id.as_ref(), error.get())));
         }
         (300..=399, _) => "it has moved; give --url the new address".into(),
         _ => format!("that is no MCP answer, so check --url. It said: {}", excerpt(&answer.text)),

@@ -3,18 +3,21 @@
 mod connection;
 pub(crate) mod events;
 mod http;
+mod ledger;
 mod stdio;
 
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use connection::{Connection, Event};
+pub(crate) use connection::Connection;
+pub(crate) use ledger::Event;
 use postroom_files::{HumanSize, Sha256};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use crate::incoming::{Incoming, MAX_MESSAGE_BYTES, MAX_TEXT_BYTES};
+use crate::incoming::Incoming;
+use crate::limits::{MAX_LIST_BYTES, MAX_MESSAGE_BYTES, MAX_TEXT_BYTES, MOST_REQUESTS, MOST_TOOLS};
 use crate::rpc::Id;
 
 /// How to reach an MCP server.
@@ -124,11 +127,23 @@ pub enum Fault {
     /// Its answer is past the limits.
     #[error(
         "the upstream server sent more than one message may hold ({}, of which {} other than \
-         base64); ask for less at a time",
+         files that become references); ask for less at a time",
         HumanSize(MAX_MESSAGE_BYTES),
         HumanSize(MAX_TEXT_BYTES as u64)
     )]
     AnswerTooLarge,
+    /// Its tool list is past the limits.
+    #[error(
+        "the upstream server's tool list has over {MOST_TOOLS} tools or {}; start it with fewer",
+        HumanSize(MAX_LIST_BYTES as u64)
+    )]
+    ListTooLarge,
+    /// It has too many requests still to read or to answer.
+    #[error("the upstream server has {MOST_REQUESTS} requests open; wait for some, or cancel them")]
+    Busy,
+    /// This happened while the request still waited to be sent, which it now never is.
+    #[error(transparent)]
+    Unsent(Box<Self>),
     /// The temporary folder failed.
     #[error("the gateway's temporary folder failed: {0}")]
     Disk(String),
@@ -141,6 +156,8 @@ impl Fault {
             self,
             Self::Start(_)
                 | Self::Unreachable(_)
+                | Self::Busy
+                | Self::Unsent(_)
                 | Self::Refused { .. }
                 | Self::Status { status: ..500, .. }
         )

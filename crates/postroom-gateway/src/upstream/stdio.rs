@@ -7,19 +7,20 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::sync::mpsc::{Sender, UnboundedReceiver};
+use tokio::sync::mpsc::{Receiver, Sender};
 use tokio::time::timeout;
 
 use super::{Fault, Report};
 use crate::incoming::Collector;
+use crate::limits::Budget;
 use crate::outgoing::Outgoing;
 
 pub(super) fn start(
     program: &OsStr,
     arguments: &[OsString],
-    queue: UnboundedReceiver<Outgoing>,
+    queue: Receiver<Outgoing>,
     reports: Sender<Report>,
 ) -> Result<(), Fault> {
     let mut spawned = spawn(program, arguments);
@@ -54,7 +55,7 @@ async fn supervise(
     mut family: Family,
     input: ChildStdin,
     output: ChildStdout,
-    queue: UnboundedReceiver<Outgoing>,
+    queue: Receiver<Outgoing>,
     reports: Sender<Report>,
 ) {
     let mut reading = tokio::spawn(read(output, reports.clone()));
@@ -72,40 +73,46 @@ async fn supervise(
 
 /// Ends when the queue is closed, or the child no longer reads.
 async fn write(
-    mut input: ChildStdin,
-    mut queue: UnboundedReceiver<Outgoing>,
+    input: ChildStdin,
+    mut queue: Receiver<Outgoing>,
     reports: &Sender<Report>,
 ) -> Option<()> {
-    while let Some(mut message) = queue.recv().await {
-        message.body.end_line();
+    let mut input = BufWriter::new(input);
+    while let Some(message) = queue.recv().await {
+        // A message that has begun is finished: half a line ends the session with some servers.
+        if !message.turn.take() {
+            continue;
+        }
         let mut chunks = message.body.stream();
         while let Some(chunk) = chunks.next().await {
             match chunk {
                 Ok(chunk) => input.write_all(&chunk).await.ok()?,
                 // The line ends inside a string, so the child cannot take it for a call.
                 Err(error) => {
-                    input.write_all(b"\n").await.ok()?;
                     reports.send(Report::Failed(message.id.clone(), error.into())).await.ok()?;
                     break;
                 }
             }
         }
+        input.write_all(b"\n").await.ok()?;
+        input.flush().await.ok()?;
     }
     None
 }
 
 async fn read(output: ChildStdout, reports: Sender<Report>) {
-    let (mut output, mut line) = (BufReader::with_capacity(64 << 10, output), Collector::default());
+    let mut output = BufReader::with_capacity(64 << 10, output);
+    let mut line = Collector::new(Budget::default());
     loop {
         let chunk = output.fill_buf().await.unwrap_or_default();
         let (has_ended, end) = (chunk.is_empty(), memchr::memchr(b'\n', chunk));
         let (piece, _) = chunk.split_at(end.map_or(chunk.len(), |end| end + 1));
         let taken = piece.len();
-        line.push(piece).await;
+        let fault = line.push(piece).await.err();
         output.consume(taken);
-        if has_ended || end.is_some() {
-            let message = std::mem::take(&mut line).finish().await;
-            let report = message.map_or_else(|fault| Report::Failed(None, fault), Report::Message);
+        let message = if has_ended || end.is_some() { Some(line.finish().await) } else { None };
+        if let Some(outcome) = fault.map(Err).or(message) {
+            let report = outcome.map_or_else(|fault| Report::Failed(None, fault), Report::Message);
             if reports.send(report).await.is_err() || has_ended {
                 return;
             }

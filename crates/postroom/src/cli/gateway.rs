@@ -31,6 +31,9 @@ pub(super) struct GatewayCommand {
     /// The address of the reverse proxy in front, which is needed off loopback
     #[arg(long, value_name = "URL", requires = "listen")]
     public_url: Option<Url>,
+    /// Let a mailbox's files go to this server, whatever the access level and the list of recipients
+    #[arg(long)]
+    allow_mail: bool,
 }
 
 /// The server behind the gateway.
@@ -59,9 +62,9 @@ impl GatewayCommand {
         let settings = Settings::load()?;
         let (upstream, rules) = (self.server.upstream(&settings)?, self.server.rules()?);
         if let Some(address) = &self.listen {
-            return serve(address, self.public_url, settings, &upstream, rules).await;
+            return self.serve(address, settings, &upstream, rules).await;
         }
-        let host = GatewayHost::new(Connector::new(settings)?);
+        let host = GatewayHost::new(Connector::new(settings)?, self.allow_mail);
         let (gateway, messages) = Gateway::start(&upstream, rules, Arc::new(host))?;
 
         let (input, output) = rmcp::transport::io::stdio_pipes();
@@ -84,6 +87,29 @@ impl GatewayCommand {
         gateway.close(Duration::ZERO).await;
         timeout(BEFORE_BEING_KILLED, writing).await.ok();
         Ok(())
+    }
+
+    async fn serve(
+        &self,
+        address: &str,
+        settings: Settings,
+        upstream: &Upstream,
+        rules: Rules,
+    ) -> Result<()> {
+        let (listener, site) = super::serve::listen(address, self.public_url.clone()).await?;
+        let facilities =
+            Facilities::local(&settings)?.hosted(&site.0, "The gateway", Arc::default());
+        let state = facilities.state.clone();
+        let connector = Connector::with_facilities(settings, facilities);
+        let host = Arc::new(GatewayHost::new(connector, self.allow_mail));
+        let links = host.transfers().map_err(anyhow::Error::msg)?;
+        let (gateway, mut messages) = Gateway::start(upstream, rules, host.clone())?;
+        let served = SharedGateway::new(gateway.clone(), state)
+            .serve(listener, &site, links, &mut messages)
+            .await;
+        gateway.close(Duration::ZERO).await;
+        timeout(BEFORE_BEING_KILLED, write(messages, tokio::io::sink())).await.ok();
+        served
     }
 }
 
@@ -120,27 +146,6 @@ impl Server {
         words.extend(self.command.iter().map(|word| word.display().to_string()));
         words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
     }
-}
-
-async fn serve(
-    address: &str,
-    public_url: Option<Url>,
-    settings: Settings,
-    upstream: &Upstream,
-    rules: Rules,
-) -> Result<()> {
-    let (listener, site) = super::serve::listen(address, public_url).await?;
-    let facilities = Facilities::local(&settings)?.hosted(&site.0, "The gateway", Arc::default());
-    let state = facilities.state.clone();
-    let host = Arc::new(GatewayHost::new(Connector::with_facilities(settings, facilities)));
-    let links = host.transfers().map_err(anyhow::Error::msg)?;
-    let (gateway, mut messages) = Gateway::start(upstream, rules, host.clone())?;
-    let served = SharedGateway::new(gateway.clone(), state)
-        .serve(listener, &site, links, &mut messages)
-        .await;
-    gateway.close(Duration::ZERO).await;
-    timeout(BEFORE_BEING_KILLED, write(messages, tokio::io::sink())).await.ok();
-    served
 }
 
 async fn read(input: impl AsyncRead + Unpin, gateway: &Gateway) -> Result<()> {

@@ -36,9 +36,9 @@ enum Recorded {
 }
 
 impl Connector {
-    /// The gateway's private folder. Opening it removes what is too old to be named.
+    /// The gateway's private folder.
     pub(crate) fn staging(&self) -> Result<FolderStaging, Refusal> {
-        FolderStaging::new(&self.staging_folder, MAX_STAGED_BYTES).map_err(|error| {
+        FolderStaging::unswept(&self.staging_folder, MAX_STAGED_BYTES).map_err(|error| {
             Refusal::new(format!("{} cannot be used: {error}.", self.staging_folder.display()))
         })
     }

@@ -2,7 +2,6 @@
 //!
 //! An answer comes as JSON, or as a stream of events if the upstream says anything before it.
 
-mod message;
 mod switchboard;
 
 use std::convert::Infallible;
@@ -19,7 +18,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use futures_util::{StreamExt, stream};
 use postroom_files::Transfers;
-use postroom_gateway::{Gateway, Messages};
+use postroom_gateway::{Gateway, Message, Messages};
 use postroom_state::State;
 use rmcp::model::JsonObject;
 use serde_json::Value;
@@ -27,7 +26,6 @@ use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use self::message::Message;
 use self::switchboard::{Hearing, SUBSCRIBE, Switchboard};
 use super::consent;
 use super::front::{self, Failure, LARGEST_MESSAGE, Site, Stopping, bearer_token, read_body};
@@ -65,8 +63,9 @@ impl SharedGateway {
             Arc::new(Counts::default()).watch(site.guard(routes.with_state(Arc::new(self))));
         let passing_on = async {
             loop {
-                let message = Message::parse(messages.next().await?.as_bytes());
-                board.pass_on(message.unwrap_or_default()).await;
+                if let Some(message) = Message::parse(messages.next().await?) {
+                    board.pass_on(message).await;
+                }
             }
         };
         tokio::select! {
@@ -79,18 +78,18 @@ impl SharedGateway {
         let token = bearer_token(headers).unwrap_or_default();
         let leave = consent::of_token(&self.state, token).await?.map(|consent| consent.detail);
         // Nothing says which of another server's tools only read, or whom they reach.
-        match leave.is_some_and(|leave| leave.access == Access::Send && leave.send_to.is_none()) {
-            true => Ok(()),
-            false => Err(Failure::Unauthorized("Bearer".into())),
+        if !leave.is_some_and(|leave| leave.access == Access::Send && leave.send_to.is_none()) {
+            return Err(Failure::Unauthorized("Bearer".into()));
         }
+        Ok(())
     }
 
     /// The session's id only keeps one caller's request ids apart from another's.
     async fn welcome(&self, id: &Value, hello: Message) -> Response {
         let greeting = self.greeting.get_or_try_init(|| self.greet(hello)).await;
         let mut greeting = greeting.cloned().unwrap_or_else(|refusal| refusal);
-        greeting.swap(&["id"], id);
-        ([(SESSION, random_hex::<16>())], json(StatusCode::OK, &greeting)).into_response()
+        greeting.replace(&["id"], id);
+        ([(SESSION, random_hex::<16>())], json(StatusCode::OK, greeting)).into_response()
     }
 
     async fn greet(&self, mut hello: Message) -> Result<Message, Message> {
@@ -98,9 +97,10 @@ impl SharedGateway {
         let path = ["params", "capabilities"];
         let mut capabilities: JsonObject = hello.get(&path).unwrap_or_default();
         capabilities.shift_remove("roots");
-        hello.swap(&path, &capabilities);
-        let greeting = self.board.ask(None, false, hello).await.next().await.unwrap_or_default();
-        if greeting.get::<Value>(&["result"]).is_none() {
+        hello.replace(&path, &capabilities);
+        let greeting = self.board.ask(None, false, hello).await.next().await;
+        let greeting = greeting.ok_or_else(|| Message::error(&Value::Null, -32603, "cancelled"))?;
+        if !greeting.has(&["result"]) {
             return Err(greeting);
         }
         self.gateway.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#).await;
@@ -138,8 +138,8 @@ async fn answer(
     if let Err(failure) = shared.admit(&head.headers).await {
         return Err(failure.after(body).await);
     }
-    let refusal = |id, code, why| Ok(json(StatusCode::BAD_REQUEST, &Message::error(id, code, why)));
-    let Some(message) = Message::parse(&read_body(body, LARGEST_MESSAGE).await?) else {
+    let refusal = |id, code, why| Ok(json(StatusCode::BAD_REQUEST, Message::error(id, code, why)));
+    let Some(message) = Message::parse(read_body(body, LARGEST_MESSAGE).await?) else {
         return refusal(&Value::Null, -32700, "this is not one JSON-RPC message");
     };
     let session = session(&head.headers);
@@ -160,12 +160,13 @@ async fn answer(
     Ok(match hearing.next().await {
         Some(answer) if answer.method().is_none() => {
             // The older revisions give every error the status 200.
-            let status = match answer.get(&["error", "code"]).filter(|_| is_stateless) {
+            let code = if is_stateless { answer.get(&["error", "code"]) } else { None };
+            let status = match code {
                 Some(-32022..=-32020) => StatusCode::BAD_REQUEST,
                 Some(-32601) => StatusCode::NOT_FOUND,
                 _ => StatusCode::OK,
             };
-            json(status, &answer)
+            json(status, answer)
         }
         first if method == SUBSCRIBE => {
             event_stream(shared.standing(&head, events(first, hearing)))
@@ -209,8 +210,8 @@ fn event_stream(events: Body) -> Response {
     ([(header::CONTENT_TYPE, EVENTS), (header::CACHE_CONTROL, "no-store")], events).into_response()
 }
 
-fn json(status: StatusCode, message: &Message) -> Response {
-    (status, axum::Json(message)).into_response()
+fn json(status: StatusCode, message: Message) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], String::from(message)).into_response()
 }
 
 const EVENTS: &str = "text/event-stream";

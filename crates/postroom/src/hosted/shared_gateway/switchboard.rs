@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use postroom_gateway::Gateway;
+use postroom_gateway::{Gateway, Message};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::message::Message;
 use crate::hosted::sealing::random_hex;
 use crate::hosted::users::lock;
 
@@ -27,8 +27,13 @@ struct Line {
     /// `None` on a GET, which only listens.
     request: Option<Asked>,
     takes_events: bool,
-    sender: Sender<Message>,
+    sender: Sender<Queued>,
+    /// How many more bytes may wait for this caller to read them.
+    room: Arc<Semaphore>,
 }
+
+/// A message, and the room that it takes until it is read.
+type Queued = (Message, Option<OwnedSemaphorePermit>);
 
 /// A request as its caller knows it.
 struct Asked {
@@ -53,13 +58,17 @@ impl Switchboard {
     ) -> Hearing {
         let key = random_hex::<8>();
         let asked = Asked {
-            id: request.swap(&["id"], &key).unwrap_or_default(),
-            progress_token: request.swap(&["params", "_meta", "progressToken"], &key),
+            id: request.id().unwrap_or_default(),
+            progress_token: request.id_at(WANTED_PROGRESS).filter(|token| !token.is_null()),
             is_subscription: request.method().as_deref() == Some(SUBSCRIBE),
             is_stateless: request.is_stateless(),
         };
+        request.replace(&["id"], &key);
+        if asked.progress_token.is_some() {
+            request.replace(WANTED_PROGRESS, &key);
+        }
         let hearing = self.open(key, session, Some(asked), takes_events);
-        self.gateway.send(&request.to_string()).await;
+        self.gateway.send(request.as_str()).await;
         hearing
     }
 
@@ -76,15 +85,15 @@ impl Switchboard {
                 lock(&self.questions).extract_if(.., |(asked, _)| *asked == id).count() > 0
             }
             Some(CANCELLED) => {
-                let key = self.withdraw(session, &message.get(REQUEST_ID).unwrap_or_default());
-                key.and_then(|key| message.swap(REQUEST_ID, &key)).is_some()
+                let key = self.withdraw(session, &message.id_at(REQUEST_ID).unwrap_or_default());
+                key.inspect(|key| message.replace(REQUEST_ID, key)).is_some()
             }
             // The one session with the upstream has begun already, and has no roots.
             Some("notifications/initialized" | "notifications/roots/list_changed") => false,
             Some(_) => true,
         };
         if is_passed_on {
-            self.gateway.send(&message.to_string()).await;
+            self.gateway.send(message.as_str()).await;
         }
     }
 
@@ -101,7 +110,7 @@ impl Switchboard {
                 Message::error(&id, -32603, "the gateway cannot tell which of its callers to ask")
             }
         };
-        self.gateway.send(&reply.to_string()).await;
+        self.gateway.send(reply.as_str()).await;
     }
 
     fn open(
@@ -112,7 +121,9 @@ impl Switchboard {
         takes_events: bool,
     ) -> Hearing {
         let (sender, messages) = mpsc::channel(BACKLOG);
-        lock(&self.lines).insert(key.clone(), Line { session, request, takes_events, sender });
+        let room = Arc::new(Semaphore::new(BACKLOG_BYTES as usize));
+        lock(&self.lines)
+            .insert(key.clone(), Line { session, request, takes_events, sender, room });
         Hearing { messages, key, board: self.clone() }
     }
 
@@ -130,37 +141,43 @@ impl Switchboard {
     fn answer(&self, key: &Value, mut answer: Message) {
         let line = key.as_str().and_then(|key| lock(&self.lines).remove(key));
         if let Some(Line { request: Some(asked), sender, .. }) = line {
-            answer.swap(&["id"], &asked.id);
+            answer.replace(&["id"], &asked.id);
             if asked.is_subscription {
-                answer.swap(&["result", "_meta", SUBSCRIPTION], &asked.id);
+                answer.replace(&["result", "_meta", SUBSCRIPTION], &asked.id);
             }
-            sender.try_send(answer).ok();
+            // A caller who has just hung up needs no answer.
+            sender.try_send((answer, None)).ok();
         }
     }
 
     fn notify(&self, method: &str, mut notice: Message) {
         let lines = lock(&self.lines);
+        if method == CANCELLED {
+            let id = notice.id_at(REQUEST_ID);
+            lock(&self.questions).retain(|(asked, _)| Some(asked) != id.as_ref());
+        }
         let is_progress = method == "notifications/progress";
-        let path: &[_] = match is_progress {
-            true => &["params", "progressToken"],
-            false => &["params", "_meta", SUBSCRIPTION],
+        let path: &[_] = if is_progress {
+            &["params", "progressToken"]
+        } else {
+            &["params", "_meta", SUBSCRIPTION]
         };
-        if let Some(key) = notice.get::<String>(path) {
-            if let Some(line @ Line { request: Some(asked), .. }) = lines.get(&key) {
+        if is_progress || notice.has(path) {
+            let line = notice.get::<String>(path).and_then(|key| lines.get(&key));
+            if let Some(line @ Line { request: Some(asked), .. }) = line {
                 let own = if is_progress { asked.progress_token.as_ref() } else { Some(&asked.id) };
-                notice.swap(path, &own);
+                notice.replace(path, &own);
                 line.offer(&notice);
             }
             return;
         }
         let is_for_all = method.ends_with("/list_changed") || method.ends_with("/updated");
-        match addressee(&lines).filter(|_| !is_for_all) {
-            Some((_, line)) => drop(line.offer(&notice)),
-            None => {
-                for listener in lines.values().filter(|line| line.request.is_none()) {
-                    listener.offer(&notice);
-                }
-            }
+        if !is_for_all && let Some((_, line)) = addressee(&lines) {
+            line.offer(&notice);
+            return;
+        }
+        for listener in lines.values().filter(|line| line.request.is_none()) {
+            listener.offer(&notice);
         }
     }
 
@@ -191,9 +208,13 @@ impl Switchboard {
 impl Line {
     /// Says whether it went. A caller who is far behind misses it, but has room for the answer.
     fn offer(&self, event: &Message) -> bool {
-        self.takes_events
-            && self.sender.capacity() > 1
-            && self.sender.try_send(event.clone()).is_ok()
+        if !self.takes_events || self.sender.capacity() <= 1 {
+            return false;
+        }
+        // One of any size goes to a caller who has read all before it.
+        let size = u32::try_from(event.as_str().len()).unwrap_or(u32::MAX).min(BACKLOG_BYTES);
+        let Ok(room) = self.room.clone().try_acquire_many_owned(size) else { return false };
+        self.sender.try_send((event.clone(), Some(room))).is_ok()
     }
 
     fn caller<'a>(&'a self, key: &'a str) -> &'a str {
@@ -215,7 +236,7 @@ fn addressee(lines: &BTreeMap<String, Line>) -> Option<(&str, &Line)> {
 
 /// A caller's end of a line. Dropping it hangs up.
 pub(super) struct Hearing {
-    messages: Receiver<Message>,
+    messages: Receiver<Queued>,
     key: String,
     board: Arc<Switchboard>,
 }
@@ -223,7 +244,7 @@ pub(super) struct Hearing {
 impl Hearing {
     /// `None` after the answer, or once the request has been cancelled.
     pub(super) async fn next(&mut self) -> Option<Message> {
-        self.messages.recv().await
+        self.messages.recv().await.map(|(message, _room)| message)
     }
 }
 
@@ -231,7 +252,7 @@ impl Drop for Hearing {
     fn drop(&mut self) {
         for message in self.board.hang_up(&self.key) {
             let gateway = self.board.gateway.clone();
-            tokio::spawn(async move { gateway.send(&message.to_string()).await });
+            tokio::spawn(async move { gateway.send(message.as_str()).await });
         }
     }
 }
@@ -240,4 +261,6 @@ pub(super) const SUBSCRIBE: &str = "subscriptions/listen";
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 const CANCELLED: &str = "notifications/cancelled";
 const REQUEST_ID: &[&str] = &["params", "requestId"];
+const WANTED_PROGRESS: &[&str] = &["params", "_meta", "progressToken"];
 const BACKLOG: usize = 256;
+const BACKLOG_BYTES: u32 = 8 << 20;
