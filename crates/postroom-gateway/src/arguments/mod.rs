@@ -177,7 +177,10 @@ impl Walk<'_> {
     /// Turns each placeholder in a string back into its base64.
     async fn restore(&mut self, text: &str, depth: Depth) -> Result<Splices, String> {
         let lost = |cause| {
-            format!("a placeholder in it cannot turn back into its base64: {cause} Read it anew.")
+            format!(
+                "a placeholder in it cannot turn back into its base64: {cause} Read the document \
+                 again, or use a tool that changes only a part of it."
+            )
         };
         let mut splices = Vec::new();
         for found in Placeholder::all(text) {
