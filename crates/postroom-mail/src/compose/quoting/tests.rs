@@ -25,6 +25,7 @@ fn message(html: &str) -> Message {
         headers: Headers::parse(raw.as_bytes()),
         layout,
         thread: None,
+        footprint: 0,
     };
     Message { summary, plain: rich.clone(), rich, calendar: None, cut: false }
 }
