@@ -2,16 +2,21 @@
 
 import html
 import json
+from collections.abc import Iterator
+from contextlib import ExitStack
 
+import pytest
 from playwright.sync_api import Browser, expect
 
 from fixtures import contract
-from fixtures.hosted import Remote, Service
+from fixtures.hosted import Service
 from fixtures.web import Web
 from mailstack.sandbox import HOST
-from tests.assistant import digests, digests_of, received
+from tests.uploader import DEVICES, Mailroom, Uploader, at, file
 
-CHAT = """<!doctype html><html><script>
+CHAT = """<!doctype html><html><meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<body style="margin: 0"><script>
 addEventListener("message", ({source, data}) => {
   const tell = (message) => source.postMessage({jsonrpc: "2.0", ...message}, "*");
   if (data.method === "ui/initialize") tell({id: data.id, result: {}});
@@ -20,34 +25,80 @@ addEventListener("message", ({source, data}) => {
   if (data.method === "ui/notifications/size-changed") frame.height = data.params.height;
   if (data.method === "ui/open-link") document.title = data.params.url;
 });
-</script><iframe id="frame" width="700" sandbox="allow-scripts allow-same-origin" srcdoc="APP">
+</script><iframe id="frame" style="width: 100%; border: 0"
+sandbox="allow-scripts allow-same-origin" srcdoc="APP">
 </iframe>"""
+TAB = "Open in a browser tab"
 
 
-def test_a_file_dropped_in_the_chat_is_sent(service: Service, browser: Browser) -> None:
-    alice, web = service.stack.user("alice"), Web(service.stack)
-    url = service.operated_by(alice).start("--file-host", HOST).url
-    remote = Remote(service.http, url, service.token())
+@pytest.fixture(params=DEVICES)
+def zone(browser: Browser, request: pytest.FixtureRequest) -> Iterator[Uploader]:
+    with at(browser, request.param) as tab:
+        yield Uploader(tab.page, tab.device, tab.page.frame_locator("iframe"))
+
+
+def open_chat(zone: Uploader, room: Mailroom) -> str:
+    """Show the result of a new link, and give its text."""
+    remote = room.assistant
     uri = remote.tools()["create_upload_link"]["_meta"]["ui"]["resourceUri"]
     (app,) = remote.post("resources/read", uri=uri).json()["result"]["contents"]
-    assert app["_meta"]["ui"]["csp"] == {"connectDomains": [url]}
-    link = remote.call("create_upload_link")
+    assert app["_meta"]["ui"]["csp"] == {"connectDomains": [room.url]}
+    link = room.link()
     chat = CHAT.replace("RESULT", json.dumps({"content": [{"type": "text", "text": link}]}))
+    chat = chat.replace("APP", html.escape(app["text"]))
+    zone.page.goto(Web(room.service.stack).publish("chat", chat.encode()))
+    return link
 
-    with browser.new_context(ignore_https_errors=True) as context:
-        page = context.new_page()
-        page.goto(web.publish("chat", chat.replace("APP", html.escape(app["text"])).encode()))
-        frame = page.frame_locator("iframe")
-        expect(frame.locator("#drop")).to_be_visible()
-        frame.get_by_role("button", name="Open in a browser tab").click()
-        expect(page).to_have_title(contract.upload_page(link))
-        picker = frame.locator("input[type=file]")
-        picker.set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"Dropped"})
-        frame.get_by_role("button", name="Done").click()
-        expect(frame.locator("h1")).to_have_text("Upload complete")
 
-    files = [{"uploadId": contract.upload_id(link)}]
-    remote.call("send_email", to=[alice.address], subject="Mine", body=".", attachments=files)
-    assert digests(received(alice, "Mine")) == digests_of({"a.txt": b"Dropped"})
-    from_frame = {"Origin": f"https://{web.authority}"}
-    assert service.http.post(f"{url}/account", headers=from_frame).status_code == 403
+def test_files_in_the_chat_and_in_a_tab_are_one_list(service: Service, zone: Uploader) -> None:
+    right, other = file("letter.pdf"), file("photo.jpg")
+    with ExitStack() as cleanup:
+        room = Mailroom(service, cleanup, "--file-host", HOST)
+        link = open_chat(zone, room)
+        expect(zone.root.locator("#drop")).to_be_visible()
+        zone.look("zone-empty")
+        zone.press(TAB)
+        expect(zone.page).to_have_title(contract.upload_page(link))
+
+        lost = room.network.snag("PUT", "answer")
+        lost.cut()
+        zone.pick(file("letter.pdf", 9), file("payslip.pdf"))
+        zone.expect_uploaded("letter.pdf", "payslip.pdf")
+        zone.page.reload()
+        zone.press("Remove", "payslip.pdf")
+        zone.pick(right)
+        zone.expect_row("in place of the earlier file", "letter.pdf")
+        zone.new_tab().visit(link).pick(other)
+        zone.expect_uploaded("letter.pdf", "photo.jpg")
+        zone.look("zone-uploaded")
+
+        room.network.go_down()
+        zone.expect_alert("No connection")
+        expect(zone.root.get_by_role("button", name=TAB)).to_be_visible()
+        zone.look("zone-connection-lost")
+        room.network.is_down = False
+        zone.finish()
+        expect(zone.root.get_by_role("button", name=TAB)).to_be_hidden()
+        zone.look("zone-complete")
+        room.expect_sent(link, right, other)
+        zone.page.reload()
+        zone.expect_title("This upload has been used")
+        zone.look("zone-used")
+
+        from_frame = {"Origin": zone.page.url.rpartition("/")[0]}
+        assert service.http.post(f"{room.url}/account", headers=from_frame).status_code == 403
+        open_chat(zone, room)
+        room.run_out()
+        zone.expect_title("This link has expired")
+        zone.look("zone-expired")
+
+
+def test_a_frame_that_cannot_reach_the_server_offers_a_tab(
+    service: Service, zone: Uploader
+) -> None:
+    with ExitStack() as cleanup:
+        link = open_chat(zone, Mailroom(service, cleanup))
+        zone.expect_title("Files cannot be added here")
+        zone.look("zone-blocked")
+        zone.press(TAB)
+        expect(zone.page).to_have_title(contract.upload_page(link))

@@ -162,7 +162,8 @@ def test_a_request_state_belongs_to_its_user_and_its_call(service: Service, host
     assert Host(app.connect(bob), BOTH).offer(files, requestState=state)["code"] == -32602
     assert host.offer([described("b.txt", b"abc")], requestState=state)["code"] == -32602
     assert host.offer(files, requestState="unknown")["code"] == -32602
-    assert "needs draft access" in refusal(Host(app.connect(bob, access="read"), BOTH).offer(files))
+    reader = app.connect(service.stack.user("carol"), access="read")
+    assert "needs draft access" in refusal(Host(reader, BOTH).offer(files))
     assert not host.offer(files, requestState=state).get("isError")
 
 

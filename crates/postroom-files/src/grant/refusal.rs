@@ -59,8 +59,8 @@ impl Refusal {
             Self::TooLarge(Room { bytes, kept: 0, .. }) => {
                 return format!("It is larger than the limit of {}.", HumanSize(*bytes));
             }
-            Self::TooLarge(room) => {
-                return format!("Only {} of the limit is left. {MAKE_ROOM}", HumanSize(room.bytes));
+            Self::TooLarge(_) => {
+                return format!("It does not fit beside the other files. {MAKE_ROOM}");
             }
             Self::TooManyFiles(room) => {
                 let most = counted(room.max_files, "file");

@@ -36,16 +36,21 @@ pub(super) fn upload() -> impl IntoResponse {
 
 /// A page that only says what went wrong.
 pub(super) fn notice(title: &'static str, text: &str) -> impl IntoResponse + use<> {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;");
     // The text comes last, so that nothing in it is taken for a place to fill.
-    let page = include_str!("page/notice.html")
-        .replace("/* style */", STYLE)
-        .replace("{title}", title)
-        .replace("{text}", &text.replace('&', "&amp;").replace('<', "&lt;"));
+    let page = document(title, include_str!("page/notice.html")).replace("{text}", &text);
     ([(header::CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(page))
 }
 
+fn document(title: &str, body: &str) -> String {
+    [include_str!("page/head.html"), body]
+        .concat()
+        .replace("{title}", title)
+        .replace("/* style */", STYLE)
+}
+
 static PAGE: LazyLock<String> = LazyLock::new(|| {
-    include_str!("page/upload.html").replace("/* style */", STYLE).replace("/* script */", &SCRIPT)
+    document("Upload files", include_str!("page/upload.html")).replace("/* script */", &SCRIPT)
 });
 
 static POLICY: LazyLock<String> = LazyLock::new(|| {

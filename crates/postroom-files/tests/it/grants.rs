@@ -376,6 +376,18 @@ async fn one_call_at_a_time_has_an_upload_and_an_unknown_outcome_keeps_it() {
 }
 
 #[tokio::test]
+async fn a_file_that_changed_while_it_waited_is_never_given_out() {
+    let site = Site::new();
+    let link = site.link(9).await;
+    own(&link, "PUT", "a", "right").await;
+    let grant = site.transfers.grant("ann", &link.grant.id).await.unwrap();
+    std::fs::write(site.folder.path().join(&grant.files[0].location), "wrong").unwrap();
+    let refusal = site.transfers.files("ann", "mail", &grant.id).await.unwrap_err();
+    assert!(refusal.to_string().contains("changed while it waited"));
+    assert!(site.transfers.claim("ann", "mail", &grant.id).await.is_err());
+}
+
+#[tokio::test]
 async fn a_revoked_upload_leaves_nothing_and_its_ticket_is_a_wrong_one() {
     let site = Site::new();
     let link = site.link(9).await;

@@ -42,3 +42,26 @@ async fn another_process_knows_the_links_until_they_are_swept() {
     second.sweep("ann", "").await.unwrap();
     assert!(second.grant("ann", &grant.id).await.is_err());
 }
+
+#[tokio::test]
+async fn a_users_links_are_found_and_ended_by_their_consent() {
+    let database = Database::new();
+    let (transfers, ann) = (transfers(&database), database.open().of("ann"));
+    let mut urls = Vec::new();
+    for (owner, consent) in [("ann", "one"), ("ann", "two"), ("bob", "one")] {
+        let terms = Terms { consent: Some(consent.into()), ..Terms::new(owner, "mail") };
+        transfers.create_upload(terms).await.unwrap();
+        urls.push(
+            transfers.create_download_under(Some(consent), owner, "", "a").await.unwrap().url,
+        );
+    }
+    let grants = ann.grants().await.unwrap();
+    let mut consents: Vec<_> = grants.iter().map(|grant| grant.terms.consent.as_deref()).collect();
+    consents.sort_unstable();
+    assert_eq!(consents, [Some("one"), Some("two")]);
+
+    ann.end_downloads(|link| link.consent.as_deref() == Some("one")).await.unwrap();
+    for (url, works) in urls.iter().zip([false, true, true]) {
+        assert_eq!(transfers.holds_live_credential(url).await.unwrap(), works);
+    }
+}

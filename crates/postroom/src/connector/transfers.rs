@@ -243,10 +243,9 @@ fn hook_error(error: MailError) -> HookError {
         MailError::Login { .. } | MailError::LoginDisabled { .. } | MailError::Secret(_) => {
             "the mail server refused the sign-in, so the mailbox must be connected again"
         }
-        MailError::Certificate { .. } | MailError::Tls { .. } => {
-            "no safe connection can be made to the mail server"
-        }
+        MailError::Certificate { .. } => "the mail server cannot prove who it is",
         MailError::Unreachable { .. }
+        | MailError::Tls { .. }
         | MailError::Silent { .. }
         | MailError::Lost { .. }
         | MailError::Unavailable { .. } => "the mail server cannot be reached",

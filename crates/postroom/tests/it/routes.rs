@@ -155,6 +155,20 @@ async fn a_full_mailbox_is_named_and_a_live_link_is_never_mailed() {
 }
 
 #[tokio::test]
+async fn a_link_names_the_routes_that_need_no_curl() {
+    let (host, alice, _) = two_users().await;
+    assert_holds(
+        &host.call("create_upload_link", json!({})).await,
+        &["cannot connect or is denied, give the person", "put its folder in allow_dirs"],
+    );
+    let folder = tempfile::TempDir::with_prefix("shared").unwrap();
+    let host =
+        Host::with(&alice, &[("POSTROOM_ALLOW_DIRS", folder.path().to_str().unwrap())]).await;
+    let link = host.call("create_upload_link", json!({})).await;
+    assert_holds(&link, &["path attaches a file from the folders in allow_dirs"]);
+}
+
+#[tokio::test]
 async fn an_expired_upload_is_swept_and_the_persons_own_draft_is_not() {
     let (host, alice, _) = two_users().await;
     let own = alice.deliver("drafts", Message::new("postroom upload: a.txt").text("mine").build());

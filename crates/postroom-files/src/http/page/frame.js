@@ -17,9 +17,11 @@ Object.assign(globalThis, { uploadAddress });
 
 function begin() {
   tell({ method: "ui/notifications/initialized" });
-  new ResizeObserver(() => {
-    tell({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } });
-  }).observe(document.body);
+  new ResizeObserver(tellSize).observe(document.body);
+}
+
+function tellSize() {
+  tell({ method: "ui/notifications/size-changed", params: { height: document.body.offsetHeight } });
 }
 
 /**
@@ -35,6 +37,8 @@ function takeLink(result, use) {
   button.onclick = () => tell({ id: "open", method: "ui/open-link", params: { url } });
   document.querySelector("main")?.append(button);
   document.body.hidden = false;
+  // A browser may not draw a frame that has no height, and so not call the observer.
+  tellSize();
   use(new URL(url));
 }
 

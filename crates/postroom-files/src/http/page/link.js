@@ -8,7 +8,7 @@
  *   files: Held[], arriving: Entry[], list: string}} Terms
  */
 
-export const LOST = "The connection was lost. Check your network, then try again.";
+const LOST = "The connection was lost. Check your network, then try again.";
 const ANSWER_TIMEOUT = 8000;
 const TICKET_LENGTH = 35;
 

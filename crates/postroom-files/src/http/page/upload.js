@@ -5,6 +5,7 @@
 import { Refusal } from "./link.js";
 
 export const MAKE_ROOM = "Remove a file, or ask for a second link for this one.";
+const CHANGED = "The file was changed or moved after you chose it. Choose it again.";
 const POLL_EVERY = 2000;
 /** How many failed looks at the list are made at the full pace. */
 const PATIENT_AFTER = 30;
@@ -30,6 +31,9 @@ export class Transfer {
   constructor(file, name) {
     this.file = file;
     this.name = name;
+    this.size = file.size;
+    // A slice is of the file as it is now, and cannot be read once that has changed.
+    this.firstByte = file.slice(0, 1);
   }
 
   /** Whether leaving the page would lose it. */
@@ -56,17 +60,17 @@ export class Transfer {
   async refuse({ status, message, mayPass }) {
     if (status === 404) {
       this.fail("The link ran out of time. Ask for a new one for this file.");
-    } else if (status === 0 && !(await this.#isReadable())) {
-      this.fail("The file was changed or moved after you chose it. Choose it again.");
+    } else if (status === 0 && !(await this.isAsChosen())) {
+      this.fail(CHANGED);
     } else {
       this.fail(message, mayPass);
     }
   }
 
-  /** A browser reports a file that has changed on disk as it does a lost connection. */
-  async #isReadable() {
+  /** A browser reports a file that has changed on disk as a lost connection, or not at all. */
+  async isAsChosen() {
     try {
-      await this.file.slice(0, 1).arrayBuffer();
+      await this.firstByte.arrayBuffer();
       return true;
     } catch {
       return false;
@@ -165,8 +169,10 @@ export class Upload {
   /** @param {Transfer} transfer */
   cancel(transfer) {
     this.transfers = this.transfers.filter((other) => other !== transfer);
-    transfer.request.abort();
-    if (transfer.lastSign) this.remove(transfer.key, transfer.name, { transfer: transfer.key });
+    const { key, name, request } = transfer;
+    const hasBegun = request.readyState !== XMLHttpRequest.UNSENT || transfer.fraction > 0;
+    request.abort();
+    if (hasBegun) this.remove(key, name, { transfer: key });
     this.show();
   }
 
@@ -238,16 +244,16 @@ export class Upload {
     const next = this.transfers.find(({ stage }) => stage === "waiting");
     if (!next || this.ending || this.transfers.some(({ stage }) => stage === "sending")) return;
     next.stage = "sending";
-    const obstacle = this.#obstacle(next);
+    next.lastSign = Date.now();
+    const obstacle = this.#obstacle(next) ?? ((await next.isAsChosen()) ? undefined : CHANGED);
     if (obstacle) next.fail(obstacle);
-    else await this.#send(next);
+    else if (this.transfers.includes(next)) await this.#send(next);
     this.#sendNext();
   }
 
   /** @param {Transfer} transfer */
   async #send(transfer) {
     const { file, name, key, request } = transfer;
-    transfer.lastSign = Date.now();
     request.upload.onprogress = ({ loaded, total }) => {
       transfer.fraction = loaded / total;
       transfer.lastSign = Date.now();
@@ -270,13 +276,13 @@ export class Upload {
   #obstacle(transfer) {
     if (!this.terms) return undefined;
     const { maxFiles, maxBytes, files } = this.terms;
-    const { size } = transfer.file;
+    const { size } = transfer;
     const displaced = this.#displacedBy(transfer);
     const kept = files.filter((file) => !displaced.includes(file));
     const left = kept.reduce((bytes, file) => bytes - file.size, maxBytes);
     if (size === 0) return "It is empty, or a folder.";
     if (size > maxBytes) return `It is larger than the limit of ${humanSize(maxBytes)}.`;
-    if (size > left) return `Only ${humanSize(left)} of the limit is left. ${MAKE_ROOM}`;
+    if (size > left) return `It does not fit beside the other files. ${MAKE_ROOM}`;
     if (kept.length >= maxFiles) return `This link takes only ${countFiles(maxFiles)}. ${MAKE_ROOM}`;
     return undefined;
   }

@@ -2,7 +2,6 @@
 
 /** @import { Terms } from "./link.js" */
 /** @import { Transfer, Upload } from "./upload.js" */
-import { LOST } from "./link.js";
 import { MAKE_ROOM, countFiles, humanSize, idOf, isOf } from "./upload.js";
 
 /**
@@ -15,13 +14,15 @@ export const doneButton = find("#done", HTMLButtonElement);
 const main = find("main", HTMLElement);
 const isFramed = parent !== window;
 
-const ASK_AGAIN = "Go back to your conversation and ask for a new upload link.";
+const ASK_AGAIN = `${isFramed ? "Ask" : "Go back to your conversation and ask"} for a new upload link.`;
 
 /** The title, the text and the tone of each state in which the page takes no files. */
 const NOTICES = {
   complete: [
     "Upload complete",
-    "Go back to your conversation and say that the upload is done. You can close this page.",
+    isFramed
+      ? "Tell your assistant that the upload is done."
+      : "Go back to your conversation and say that the upload is done. You can close this page.",
     "good",
   ],
   used: [
@@ -40,6 +41,11 @@ const NOTICES = {
     "Its end is missing. Copy the whole link from your conversation.",
     "bad",
   ],
+  ended: [
+    "This link has stopped working",
+    `The app that made it has closed or stopped answering. ${ASK_AGAIN}`,
+    "bad",
+  ],
   unreachable: ["No connection", "Check your network. This page keeps trying.", "bad"],
   down: ["The service is not working just now", "This page keeps trying.", "bad"],
   blocked: ["Files cannot be added here", "Open the upload page in your browser instead.", ""],
@@ -52,7 +58,7 @@ export class View {
 
   /** @param {Upload} upload */
   show(upload) {
-    const notice = upload.ending ?? (upload.terms ? undefined : startFailure(upload));
+    const notice = noticeFor(upload);
     const isOpen = !notice && upload.terms !== undefined;
     const lines = isOpen ? openLines(upload) : closedLines(upload);
     this.#showRows(lines);
@@ -99,11 +105,11 @@ export class View {
     picker.accept = terms.accept.join(",");
     if (count === 0) write(part("choose"), several ? "Choose files" : "Choose a file");
     else write(part("choose"), several ? "Add more files" : "Choose another file");
-    const most = several ? `${maxFiles} files at most` : "";
-    const cap = `up to ${humanSize(maxBytes)}${several ? " in all" : ""}`;
-    const limits = [kinds, most, cap].filter(Boolean).join(" · ");
-    write(part("limits"), limits.charAt(0).toUpperCase() + limits.slice(1));
-    part("drop").hidden = false;
+    const cap = several ? `${maxFiles} files, ${humanSize(maxBytes)} in all` : humanSize(maxBytes);
+    write(part("limits"), kinds ? `Only ${kinds}, up to ${cap}` : `Up to ${cap}`);
+    const minutes = Math.ceil((upload.deadline - Date.now()) / 60_000);
+    const isLate = minutes <= 0 && upload.isBusy;
+    part("drop").hidden = isLate;
 
     write(part("problem"), trouble || upload.problem);
     part("problem").hidden = !part("problem").textContent;
@@ -114,9 +120,7 @@ export class View {
     doneButton.disabled = upload.isBusy || upload.isConfirming;
     write(doneButton, upload.isConfirming ? "Finishing…" : "Done");
 
-    const minutes = Math.ceil((upload.deadline - Date.now()) / 60_000);
     const left = `This link expires in ${minutes > 1 ? `${minutes} minutes` : "less than a minute"}.`;
-    const isLate = minutes <= 0 && upload.isBusy;
     write(part("expiry"), isLate ? "The time is up, but a file on its way can still finish." : left);
     part("expiry").hidden = Boolean(trouble);
   }
@@ -153,7 +157,7 @@ function openLines(upload) {
     const actions = { Remove: () => upload.remove(id, name, { sha256 }) };
     const detail = replaced ? "Uploaded in place of the earlier file" : "Uploaded";
     const look = removing.has(id)
-      ? { detail: "Removing…", actions: {} }
+      ? { detail: "Removing…", tone: "leaving", actions: {} }
       : { detail, tone: "good", actions };
     lines.set(lines.has(id) ? `${id} ${place}` : id, { name, size, ...look });
   });
@@ -174,7 +178,7 @@ function openLines(upload) {
  */
 function ownLine(upload, transfer) {
   const { name, stage, fraction } = transfer;
-  const line = { name, size: transfer.file.size, actions: { Cancel: () => upload.cancel(transfer) } };
+  const line = { name, size: transfer.size, actions: { Cancel: () => upload.cancel(transfer) } };
   // After a lost answer, the server may still be storing it.
   const isAwaited = upload.misses === 0 && upload.terms?.arriving.some(isOf(transfer));
   if (stage === "waiting") return { ...line, detail: "Waiting" };
@@ -185,8 +189,7 @@ function ownLine(upload, transfer) {
   const mayRetry = transfer.mayPass || transfer.failure.endsWith(MAKE_ROOM);
   const retry = mayRetry && { "Try again": () => upload.retry(transfer) };
   const actions = { ...retry, Remove: line.actions.Cancel };
-  const failure = transfer.failure === LOST && hasProgramEnded(upload) ? "" : transfer.failure;
-  return { ...line, detail: `Not uploaded. ${failure}`.trim(), tone: "bad", actions };
+  return { ...line, detail: `Not uploaded. ${transfer.failure}`, tone: "bad", actions };
 }
 
 /**
@@ -200,8 +203,8 @@ function closedLines({ ending, terms, transfers }) {
   terms?.files.forEach(({ filename: name, size }, place) => {
     lines.set(`held ${place}`, { name, size, detail: "Uploaded", tone: "good", actions: {} });
   });
-  for (const { key, name, file } of transfers.filter(({ stage }) => stage !== "sent")) {
-    lines.set(key, { name, size: file.size, detail: "Not uploaded", tone: "bad", actions: {} });
+  for (const { key, name, size } of transfers.filter(({ stage }) => stage !== "sent")) {
+    lines.set(key, { name, size, detail: "Not uploaded", tone: "bad", actions: {} });
   }
   return lines;
 }
@@ -210,8 +213,10 @@ function closedLines({ ending, terms, transfers }) {
  * @param {Upload} upload
  * @returns {keyof NOTICES | undefined}
  */
-function startFailure({ misses, isCutOff }) {
-  if (misses === 0) return undefined;
+function noticeFor({ ending, terms, misses, isCutOff }) {
+  if (ending || misses === 0) return ending;
+  // No network lies between the page and a link on this computer.
+  if (terms) return terms.local && navigator.onLine && isCutOff && misses > 1 ? "ended" : undefined;
   if (!isCutOff) return "down";
   return isFramed ? "blocked" : "unreachable";
 }
@@ -222,19 +227,8 @@ function startFailure({ misses, isCutOff }) {
  */
 function connectionTrouble(upload) {
   if (upload.misses < 2 || upload.transfers.some(({ isMoving }) => isMoving)) return "";
-  if (hasProgramEnded(upload)) {
-    return `The app that made this link has closed or stopped answering. ${ASK_AGAIN}`;
-  }
   const cause = upload.isCutOff ? "No connection. Check your network." : `${NOTICES.down[0]}.`;
   return `${cause} What was uploaded is kept, and this page keeps trying.`;
-}
-
-/**
- * No network lies between the page and a link on this computer.
- * @param {Upload} upload
- */
-function hasProgramEnded({ terms, misses, isCutOff }) {
-  return Boolean(terms?.local) && navigator.onLine && misses > 1 && isCutOff;
 }
 
 function newRow() {
