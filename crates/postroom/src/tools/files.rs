@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use postroom_files::{Handle, HandleKind, PathError, VerifiedFile, counted};
-use postroom_read::{fence, one_line, tokens};
+use postroom_read::tokens::Gauge;
+use postroom_read::{fence, one_line};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,6 +15,7 @@ use super::{Call, Effect, Reply, Tool};
 use crate::Refusal;
 use crate::connector::{Connector, LARGEST_DOWNLOAD, Offer, Referenced};
 use crate::hosted::files_extension::Download;
+use crate::refusal::advice;
 
 /// Gets files from the person's computer or your sandbox: gives an uploadId for attachments, a page and a curl command.
 #[derive(Deserialize, JsonSchema)]
@@ -94,16 +96,20 @@ impl Tool for CreateDownloadLink {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, call: &Call) -> Result<Reply, Refusal> {
-        self.create(&call.connector).await
+        self.create(&call.connector, call.gauge()).await
     }
 }
 
 impl CreateDownloadLink {
-    pub(super) async fn create(self, connector: &Connector) -> Result<Reply, Refusal> {
+    pub(super) async fn create(
+        self,
+        connector: &Connector,
+        gauge: Gauge,
+    ) -> Result<Reply, Refusal> {
         let (files, mut failures) = look_up(connector, &self.refs).await?;
         let (mut lines, mut downloads, mut last) = (String::new(), Vec::new(), None);
         let mut files = files.into_iter();
-        while tokens::estimate(&lines) + tokens::estimate(&failures) < ROOM
+        while gauge.estimate(&lines) + gauge.estimate(&failures) < ROOM
             && let Some((_, file)) = files.next()
         {
             // The link gets a reference of its own, which cannot expire before it does.
@@ -140,7 +146,10 @@ impl Tool for SaveAttachment {
     const EFFECT: Effect = Effect::Changes;
 
     fn unavailable(connector: &Connector) -> Option<&'static str> {
-        let why = "no local folder is allowed (POSTROOM_ALLOW_DIRS). create_download_link gives the person the file.";
+        let why = advice(
+            "no local folder is allowed (POSTROOM_ALLOW_DIRS). create_download_link gives the person the file.",
+            "there is no local folder here. create_download_link gives the person the file.",
+        );
         connector.resolver.folders.is_empty().then_some(why)
     }
 
@@ -156,17 +165,14 @@ impl Tool for SaveAttachment {
                 Err(refusal) => failures += &format!("Failed: {handle}: {refusal}\n"),
             }
         }
-        match lines.len() {
-            0 => Err(Refusal::new(failures.trim_end())),
-            count => {
-                let paths = lines.join("\n");
-                let (shown, left) =
-                    tokens::cut(&paths, ROOM.saturating_sub(tokens::estimate(&failures)));
-                let more = if left.is_empty() { "" } else { "and more, in the same folder." };
-                Ok(format!("Saved {}.\n{failures}{}{more}", counted(count, "file"), fence(shown))
-                    .into())
-            }
+        if lines.is_empty() {
+            return Err(Refusal::new(failures.trim_end()));
         }
+        let (paths, gauge) = (lines.join("\n"), call.gauge());
+        let (shown, left) = gauge.cut(&paths, ROOM.saturating_sub(gauge.estimate(&failures)));
+        let more = if left.is_empty() { "" } else { "and more, in the same folder." };
+        let count = counted(lines.len(), "file");
+        Ok(format!("Saved {count}.\n{failures}{}{more}", fence(shown)).into())
     }
 }
 

@@ -18,12 +18,11 @@ impl Connector {
         name: &str,
         typed: JsonObject,
     ) -> Result<Reply, Refusal> {
+        let gauge = crate::call::gauge_for(&crate::hosts::UNKNOWN);
         if name == ReadAttachment::NAME {
-            parse::<ReadAttachment>(typed)?
-                .read(self, crate::call::gauge_for(&crate::hosts::UNKNOWN))
-                .await
+            parse::<ReadAttachment>(typed)?.read(self, gauge).await
         } else {
-            parse::<CreateDownloadLink>(typed)?.create(self).await
+            parse::<CreateDownloadLink>(typed)?.create(self, gauge).await
         }
     }
 }
