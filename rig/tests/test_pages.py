@@ -12,6 +12,7 @@ from fixtures import contract
 from fixtures.hosted import App, Remote, Service, with_password
 from fixtures.messages import compose
 from fixtures.mock_servers import MockServer, imap_that_answers, smtp_without_login
+from fixtures.relay import Relay
 from mailstack.sandbox import DOMAIN
 from mailstack.user import Delivery, User
 from tests.screens import SCREENS, fill_in, look
@@ -129,7 +130,7 @@ def test_the_page_shows_who_can_really_be_mailed(service: Service, alice: User, 
     service.settings["POSTROOM_SEND_TO"] = f"@{DOMAIN},kim@partner.test"
     app = open_to_all(service)
     submit(page, app, alice, send_to="@elsewhere.test")
-    expect(page.get_by_role("alert")).to_contain_text("may mail only kim@partner.test, anyone at")
+    expect(page.get_by_role("alert")).to_contain_text("may mail only kim@partner.test and anyone")
     expect(page.locator(".for-sending")).to_contain_text("This service mails only kim@partner.test")
     expect(page.get_by_placeholder("Anyone", exact=True)).to_have_count(0)
     look(page, "connect-beyond-the-services-list")
@@ -143,7 +144,7 @@ def test_the_page_shows_who_can_really_be_mailed(service: Service, alice: User, 
     remote.call("send_email", to=[alice.address], subject="Matched", body=".")
     app.connect(alice)
     sign_in(page, app.url, alice)
-    lists = ["May read and draft.", f"to anyone at {DOMAIN}.", "to kim@partner.test, anyone at"]
+    lists = ["May read and draft.", f"to anyone at {DOMAIN}.", "to kim@partner.test and anyone"]
     expect(page.locator("section").first.locator("li")).to_contain_text(lists)
 
 
@@ -167,6 +168,13 @@ def test_wider_access_ends_unless_it_is_kept(service: Service, alice: User, page
     new = connect(page, app)
     assert [each.post().status_code for each in (new, *remotes)] == [200, 200, 401, 200, 200]
     assert "has expired" in service.http.post(app.page(), data=pending).text
+
+    submit(page, app, alice, send_to=narrow)
+    service.sql(f"UPDATE credentials SET expires = expires - {11 * 60 * 1000}")
+    press(page, "Connect")
+    expect(page.get_by_role("alert")).to_contain_text("has expired")
+    look(page, "connect-page-expired")
+    assert kept.post().status_code == 200
 
 
 def test_the_record_is_in_plain_words_and_the_browsers_time(
@@ -198,7 +206,7 @@ def test_the_record_is_in_plain_words_and_the_browsers_time(
     record = page.locator("section").last.locator("li")
     expect(record).to_contain_text(
         [
-            "Calendar: Saved.",
+            "An event: saved.",
             f"Sent from {alice.address} to {alice.address}",
             "Sending a message: not done.",
             "Deleting mail: moved 1 of 1 to Trash/Old.",
@@ -254,11 +262,35 @@ def test_each_button_acts_on_the_mailbox_shown_or_says_that_it_did_not(
     assert [each.post().status_code for each in remotes] == [401, 401, 200]
 
 
+def test_the_page_says_what_it_could_not_clear_away(service: Service, alice: User, page: Page) -> None:
+    with Relay(alice.ports.imaps) as relay:
+        app = open_to_all(service, relay.authority)
+        for remote in [app.connect(alice, imap=relay.authority) for _ in range(2)]:
+            link, ticket = contract.upload_page(remote.call("create_upload_link")).split("#")
+            service.http.put(f"{link}/a.txt", headers={"X-Upload-Ticket": ticket}, content="a")
+        # Another replica, which has no connection to the mailbox.
+        url = service.start("--open-signup").url
+        sign_in(page, url, alice, imap=relay.authority)
+        relay.is_open = False
+        press(page, "Disconnect")
+        expect(page.get_by_role("status")).to_contain_text("could not be removed from your Drafts")
+        look(page, "account-disconnected-drafts-stay")
+        erase(page)
+        expect(page.get_by_role("alert")).to_contain_text("could not be removed from your Drafts")
+        look(page, "account-erased-drafts-stay")
+    assert (len(alice.uids("drafts")), remote.post().status_code) == (2, 401)
+
+    service.sql("DROP TABLE credentials")
+    page.goto(f"{url}/account")
+    expect(page.get_by_role("alert")).to_contain_text("cannot reach its records")
+    look(page, "account-database-down")
+
+
 def test_a_new_password_empties_the_list_of_apps(service: Service, alice: User, page: Page) -> None:
     app = open_to_all(service)
     remote = app.connect(alice)
     sign_in(page, app.url, with_password(alice, "a new and longer password"))
-    expect(page.locator("main")).to_contain_text("None, so no password is kept")
+    expect(page.locator("main")).to_contain_text("None. This service keeps no password")
     look(page, "account-no-apps")
     assert remote.post().status_code == 401
 

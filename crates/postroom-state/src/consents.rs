@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use postroom_files::Sha256;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -61,6 +62,16 @@ impl State {
     pub async fn consents<T: DeserializeOwned>(&self) -> Result<Vec<Consent<T>>, Error> {
         let select = "SELECT id, owner, detail, login, created FROM consents WHERE owner = $1 AND expires > $2 ORDER BY created";
         self.select_consents(select, self.owner()).await
+    }
+
+    /// The live consents of all users that the identity `digest` leads to.
+    pub async fn consents_identified_by<T: DeserializeOwned>(
+        &self,
+        digest: &Sha256,
+    ) -> Result<Vec<Consent<T>>, Error> {
+        let select = "SELECT id, owner, detail, login, created FROM consents JOIN identities USING (owner)
+             WHERE digest = $1 AND expires > $2 ORDER BY created";
+        self.select_consents(select, &digest.to_string()).await
     }
 
     /// Gives a live consent a new lifetime and ties a family of refresh tokens to it. Says whose it is.

@@ -205,7 +205,7 @@ ROWS = [
         "crowd",
         f"{USERS} users at once list, read and forward 1 MB",
         many_users,
-        [Limit(Metric.MEMORY, 300)],
+        [Limit(Metric.MEMORY, 100)],
     ),
     Row("replica", "one of two replicas is killed under that load", lost_replica, [Done()]),
 ]

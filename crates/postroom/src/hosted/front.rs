@@ -60,12 +60,10 @@ impl Site {
             let text = |name| {
                 headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default())
             };
-            let is_admitted =
-                site.admits(text(header::HOST).unwrap_or_default(), text(header::ORIGIN));
-            match is_admitted {
-                true => next.run(request).await,
-                false => Failure::Foreign.into_response(),
+            if !site.admits(text(header::HOST).unwrap_or_default(), text(header::ORIGIN)) {
+                return Failure::Foreign.into_response();
             }
+            next.run(request).await
         };
         routes.layer(from_fn_with_state(self.clone(), check))
     }

@@ -114,25 +114,24 @@ impl Service {
         let mut found = Recognition { guests, has_guessed: false };
         let Some(certificate) = certificate else { return Ok(found) };
 
-        let mut candidates = guests_with_address(&self.state, &identity.address).await?;
-        candidates.retain(|candidate| !found.guests.contains(candidate));
-        for candidate in candidates {
-            let state = self.state.of(&candidate);
-            let consents = state.consents().await?;
-            let logins = consents.iter().filter_map(|consent| Login::of(consent, &self.key));
-            let is_alike = |login: &Login| {
-                Identity::of_login(login).is_some_and(|other| identity.may_be(&other, certificate))
-            };
-            // Digests, so that the time of the comparison says nothing of the password.
-            let passwords: Vec<_> =
-                logins.filter(is_alike).map(|login| Sha256::of(login.password)).collect();
-            if passwords.contains(&Sha256::of(password)) {
-                identity.assign_to(&state).await?;
-                found.guests.push(candidate);
+        // Digests, so that the time of a comparison says nothing of the password.
+        let (password, mut compared) = (Sha256::of(password), Vec::new());
+        for consent in self.state.consents_identified_by(&address_digest(&identity.address)).await? {
+            let Some(login) = Login::of(&consent, &self.key) else { continue };
+            let is_alike = |other| identity.may_be(&other, certificate);
+            if found.guests.contains(&consent.owner)
+                || !Identity::of_login(&login).is_some_and(is_alike)
+            {
+                continue;
+            }
+            if Sha256::of(login.password) == password {
+                identity.assign_to(&self.state.of(&consent.owner)).await?;
+                found.guests.push(consent.owner);
             } else {
-                found.has_guessed |= !passwords.is_empty();
+                compared.push(consent.owner);
             }
         }
+        found.has_guessed = compared.iter().any(|guest| !found.guests.contains(guest));
         Ok(found)
     }
 }

@@ -162,7 +162,7 @@ impl Service {
                     @if access.is_some() { (field("name", "Your name, as recipients see it", "Optional")) }
                     (field("imap", "Incoming server (IMAP)", "Found from your address"))
                     @if access.is_some() {
-                        (field("smtp", "Outgoing server (SMTP)", "Found with the incoming server"))
+                        (field("smtp", "Outgoing server (SMTP)", if form.get("imap").is_empty() { "Found from your address" } else { "Needed for sending" }))
                         (field("caldav", "Calendar server (CalDAV)", "Optional"))
                         (field("carddav", "Contacts server (CardDAV)", "Optional"))
                     }

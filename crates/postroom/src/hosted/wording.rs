@@ -41,7 +41,11 @@ pub(super) fn recipients(one: &SendTo, other: &SendTo) -> String {
             }
         }
     }
-    if shared.is_empty() { "nobody".into() } else { shared.join(", ") }
+    match shared.split_last() {
+        None => "nobody".into(),
+        Some((only, [])) => only.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+    }
 }
 
 /// Whether `list` allows everyone whom `other` does. An empty list allows anyone.
@@ -85,11 +89,11 @@ fn outcome(action: &str, told: &str) -> String {
         "download" => without_media_type(told),
         "move_emails" | "delete_emails" => {
             let facts = before(told, " There already");
-            format!("{task}: {}", facts.replacen("Moved", "moved", 1))
+            format!("{task}: {}", in_lower_case(facts))
         }
-        "manage_folder" => format!("Folders: {}", before(told, " Its messages have")),
+        "manage_folder" => format!("A folder: {}", in_lower_case(before(told, " Its messages have"))),
         "save_event" | "cancel_event" | "respond_to_invite" => {
-            format!("Calendar: {}", first_sentence(told))
+            format!("An event: {}", in_lower_case(&first_sentence(told)))
         }
         "unsubscribe" => first_sentence(told).replace(" accepted the one-click", " accepted the"),
         _ => first_sentence(told),
@@ -131,6 +135,12 @@ fn without_media_type(text: &str) -> String {
     }
 }
 
+/// A sentence as it goes on after a colon.
+fn in_lower_case(sentence: &str) -> String {
+    let mut letters = sentence.chars();
+    letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
+}
+
 fn before<'a>(text: &'a str, mark: &str) -> &'a str {
     text.split_once(mark).map_or(text, |(before, _)| before)
 }
@@ -165,7 +175,7 @@ mod tests {
                 "Moved 1 of 2 to St. Louis. There already: 1.",
                 "Deleting mail: moved 1 of 2 to St. Louis.",
             ),
-            ("save_event", &format!("Saved: {event}. Nothing was sent."), "Calendar: Saved."),
+            ("save_event", &format!("Saved: {event}. Nothing was sent."), "An event: saved."),
             (
                 "download",
                 "Downloaded No. 1 (a, b).pdf (application/pdf, 3 kB).",
@@ -181,7 +191,7 @@ mod tests {
         for (one, other, both) in [
             ("", "", "anyone"),
             ("", "@a.test", "anyone at a.test"),
-            ("sam@a.test,@b.test", "@a.test,kim@b.test", "sam@a.test, kim@b.test"),
+            ("sam@a.test,@b.test", "@a.test,kim@b.test", "sam@a.test and kim@b.test"),
             ("@a.test", "@a.test", "anyone at a.test"),
             ("@a.test", "@b.test", "nobody"),
         ] {

@@ -78,7 +78,7 @@ pub(super) async fn act(
     let session = slot.get::<Session>(&service.state).await?;
     let session = session.ok_or_else(|| refuse(StatusCode::FORBIDDEN, expired))?;
     let Some(mailbox) = session.mailbox else {
-        let why = "You are signed in with a token, which only looks. Sign in with your password.";
+        let why = "You are signed in with a token, with which you can only look. Sign in with your password.";
         return Err(refuse(StatusCode::FORBIDDEN, why));
     };
     if form.find("mailbox").is_some_and(|shown| shown != mailbox.mark()) {

@@ -34,15 +34,15 @@ pub(super) async fn account(
     let zone = wording::zone(zone_name.as_deref());
     let card = html! {
         header {
-            h1 { "Your account" }
-            form.whose method="post" {
-                p {
-                    @if let Some(mailbox) = mailbox { (whose(mailbox)) } @else {
-                        strong { "The operator" }
-                        small.muted { "A token only looks. To change anything, sign in with a password." }
-                    }
-                }
+            form.title method="post" {
+                h1 { "Your account" }
                 button.quiet name="do" value="sign-out" { "Sign out" }
+            }
+            p {
+                @if let Some(mailbox) = mailbox { (whose(mailbox)) } @else {
+                    strong { "The operator" }
+                    small.muted { "With a token you can only look. To change anything, sign in with a password." }
+                }
             }
         }
         @if let Some(outcome) = query.find("disconnected") {
@@ -53,9 +53,9 @@ pub(super) async fn account(
         }
         section {
             h2 { "Connected apps" }
-            @if apps.is_empty() { p.muted { "None, so no password is kept for any." } }
+            @if apps.is_empty() { p.muted { "None. This service keeps no password for an app." } }
             ul.rows { @for app in &apps { li {
-                span { (wording::app(app, &service.settings.policy, &zone)) }
+                (wording::app(app, &service.settings.policy, &zone))
                 @if let Some(mailbox) = mailbox {
                     form method="post" {
                         input type="hidden" name="mailbox" value=(mailbox.mark());
@@ -69,7 +69,7 @@ pub(super) async fn account(
         section {
             h2 { "Sends, deletions and downloads" }
             @if deeds.is_empty() { p.muted { "None in the last 90 days." } }
-            ul.rows { @for deed in &deeds { li { span { (wording::deed(deed, &zone)) } } } }
+            ul.rows { @for deed in &deeds { li { (wording::deed(deed, &zone)) } } }
             @if deeds.len() == DEEDS_A_PAGE as usize {
                 a href={ "?skip=" (skip.saturating_add(DEEDS_A_PAGE)) } { "Earlier" }
             }

@@ -77,7 +77,7 @@ pub(super) fn wider_consents(
         form method="post" {
             input type="hidden" name="pending" value=(pending);
             ul.rows { @for earlier in wider { li {
-                span { (wording::app(earlier, &service.settings.policy, &zone)) }
+                (wording::app(earlier, &service.settings.policy, &zone))
                 label.keep { input type="checkbox" name={ "keep-" (earlier.id) }; "Keep" }
             } } }
             (decision())
