@@ -262,7 +262,9 @@ def test_each_button_acts_on_the_mailbox_shown_or_says_that_it_did_not(
     assert [each.post().status_code for each in remotes] == [401, 401, 200]
 
 
-def test_the_page_says_what_it_could_not_clear_away(service: Service, alice: User, page: Page) -> None:
+def test_the_page_says_what_it_could_not_clear_away(
+    service: Service, alice: User, page: Page
+) -> None:
     with Relay(alice.ports.imaps) as relay:
         app = open_to_all(service, relay.authority)
         for remote in [app.connect(alice, imap=relay.authority) for _ in range(2)]:

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, State, from_now, now};
 
-/// One app's leave to act for one user.
+/// One app's permission to act for one user.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Consent<T> {
     /// What its tokens name.
@@ -69,7 +69,8 @@ impl State {
         &self,
         digest: &Sha256,
     ) -> Result<Vec<Consent<T>>, Error> {
-        let select = "SELECT id, owner, detail, login, created FROM consents JOIN identities USING (owner)
+        let select =
+            "SELECT id, owner, detail, login, created FROM consents JOIN identities USING (owner)
              WHERE digest = $1 AND expires > $2 ORDER BY created";
         self.select_consents(select, &digest.to_string()).await
     }

@@ -4,10 +4,10 @@
 //! happens once, a ticket is claimed once) is a single statement, so none needs a lock of ours.
 //! Mail bodies and files are never stored here.
 
+mod audit;
 mod consents;
 mod credentials;
 mod database;
-mod deeds;
 mod erasing;
 mod file_refs;
 mod folders;
@@ -19,10 +19,10 @@ mod sends;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use audit::AuditEntry;
 pub use consents::Consent;
 pub use credentials::Credential;
 pub use database::Location;
-pub use deeds::Deed;
 pub use file_refs::{FileRef, Lookup};
 pub use folders::FolderRecord;
 pub use memos::Memo;

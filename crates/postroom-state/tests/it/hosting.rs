@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use postroom_files::Sha256;
-use postroom_state::{Credential, Deed, Location};
+use postroom_state::{AuditEntry, Credential, Location};
 
 use crate::Database;
 
@@ -14,8 +14,13 @@ fn credential(secret: &str, record: &str, lifetime: Duration) -> Credential {
     Credential { digest: Sha256::of(secret), record: record.into(), lifetime }
 }
 
-fn deed(outcome: &str) -> Deed {
-    Deed { at: chrono::Utc::now(), app: "a".into(), action: "b".into(), outcome: outcome.into() }
+fn entry(outcome: &str) -> AuditEntry {
+    AuditEntry {
+        at: chrono::Utc::now(),
+        app: "a".into(),
+        action: "b".into(),
+        outcome: outcome.into(),
+    }
 }
 
 #[tokio::test]
@@ -90,27 +95,27 @@ async fn filing_a_credential_again_does_not_shorten_its_time() {
 
 #[tokio::test]
 async fn erasing_one_user_leaves_the_other_and_lets_no_row_come_back() {
-    let (database, deed, identity) = (Database::new(), deed("c\0"), Sha256::of("login"));
+    let (database, entry, identity) = (Database::new(), entry("c\0"), Sha256::of("login"));
     let users = ["alice", "bob"].map(|name| database.open().of(name));
     for user in &users {
         user.add_identity(&identity).await.unwrap();
         user.add_consent(user.owner(), &"app", Some("sealed"), HOUR).await.unwrap();
-        user.record_deed("1", &deed).await.unwrap();
+        user.add_audit_entry("1", &entry).await.unwrap();
     }
     users[0].erase().await.unwrap();
 
     let in_flight = database.open().of("alice");
-    in_flight.update_deed("1", &deed).await.unwrap();
-    let refusal = in_flight.record_deed("2", &deed).await.unwrap_err();
+    in_flight.update_audit_entry("1", &entry).await.unwrap();
+    let refusal = in_flight.add_audit_entry("2", &entry).await.unwrap_err();
     assert!(refusal.to_string().contains("has been erased"), "{refusal}");
     users[0].sweep().await.unwrap();
     assert_eq!(users[0].identified_by(&identity).await.unwrap(), ["bob"]);
     for (user, left) in users.iter().zip([0, 1]) {
         assert_eq!(user.consents::<String>().await.unwrap().len(), left);
-        assert_eq!(user.deeds(0, 10).await.unwrap(), vec![deed.clone(); left]);
+        assert_eq!(user.audit_entries(0, 10).await.unwrap(), vec![entry.clone(); left]);
     }
     users[0].readmit().await.unwrap();
-    in_flight.record_deed("2", &deed).await.unwrap();
+    in_flight.add_audit_entry("2", &entry).await.unwrap();
 }
 
 #[tokio::test]
@@ -119,8 +124,8 @@ async fn what_is_erased_leaves_the_file_and_its_log() {
     let state = postroom_state::State::new(Location::File(folder.path().join("state.db")));
     for number in 0..600 {
         let owner = ["alice", "bob"][number % 2];
-        let deed = deed(&format!("private to {owner}").repeat(number % 13 + 1));
-        state.of(owner).record_deed(&number.to_string(), &deed).await.unwrap();
+        let entry = entry(&format!("private to {owner}").repeat(number % 13 + 1));
+        state.of(owner).add_audit_entry(&number.to_string(), &entry).await.unwrap();
     }
     state.of("alice").erase().await.unwrap();
     assert!(state.compact().await.unwrap());

@@ -4,7 +4,7 @@ use anstream::println;
 use anyhow::{Result, bail};
 use postroom_state::State;
 
-use crate::hosted::consent::{self, Leave};
+use crate::hosted::consent::{self, Permission};
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand)]
@@ -31,12 +31,13 @@ impl Token {
         match self {
             Self::Create { name } => {
                 let send_to = settings.policy.send_to.text();
-                let leave = Leave { send_to, ..Leave::new(&name, settings.policy.access) };
-                println!("{}", leave.create_token(&state).await?);
+                let permission =
+                    Permission { send_to, ..Permission::new(&name, settings.policy.access) };
+                println!("{}", permission.create_token(&state).await?);
             }
             Self::List => {
-                for token in state.consents::<Leave>().await? {
-                    let Leave { app, access, .. } = token.detail;
+                for token in state.consents::<Permission>().await? {
+                    let Permission { app, access, .. } = token.detail;
                     println!(
                         "{}  {}  {:5}  {app}",
                         token.id,
@@ -47,7 +48,7 @@ impl Token {
             }
             Self::Revoke { id } => {
                 let id = id.trim();
-                let mut meant = state.consents::<Leave>().await?;
+                let mut meant = state.consents::<Permission>().await?;
                 meant.retain(|token| token.id == id || token.detail.app == id);
                 meant.extend(consent::of_token(&state, id).await?);
                 match meant.as_slice() {

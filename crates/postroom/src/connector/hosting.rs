@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use postroom_files::{Fetcher, HostCheck};
 use postroom_read::one_line;
-use postroom_state::{Deed, State};
+use postroom_state::{AuditEntry, State};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
@@ -95,25 +95,25 @@ impl Connector {
         let Some(hosting) = &self.hosting else { return work.await };
         let id = hex::encode(postroom_files::random_bytes::<12>());
         let outcome = "Begun. How it ended is not known.".into();
-        let mut deed = Deed {
+        let mut entry = AuditEntry {
             at: chrono::Utc::now(),
             app: hosting.app.clone(),
             action: action.into(),
             outcome,
         };
-        self.state.record_deed(&id, &deed).await?;
+        self.state.add_audit_entry(&id, &entry).await?;
 
         let outcome = work.await;
         // A question to the person comes before anything is done, and the call is then made again.
         if outcome.as_ref().is_err_and(|refusal| refusal.question().is_some()) {
-            self.state.remove_deed(&id).await?;
+            self.state.remove_audit_entry(&id).await?;
             return outcome;
         }
         let text = outcome
             .as_ref()
             .map_or_else(|refusal| refusal.clone().about("Not done").to_string(), summary);
-        deed.outcome = one_line(text.lines().next().unwrap_or_default(), 1000);
-        if let Err(error) = self.state.update_deed(&id, &deed).await {
+        entry.outcome = one_line(text.lines().next().unwrap_or_default(), 1000);
+        if let Err(error) = self.state.update_audit_entry(&id, &entry).await {
             tracing::error!(%error, "the record does not say how a call ended");
         }
         let (user, consent) = (self.state.owner(), &hosting.consent);

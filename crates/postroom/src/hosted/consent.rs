@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::sealing::{Slot, random_hex};
 use crate::settings::{Access, Policy, SendTo};
 
-pub(crate) type Consent = postroom_state::Consent<Leave>;
+pub(crate) type Consent = postroom_state::Consent<Permission>;
 
 /// What one app may do.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Leave {
+pub(crate) struct Permission {
     /// The app's name, which the app chose.
     pub(crate) app: String,
     pub(crate) access: Access,
@@ -24,8 +24,8 @@ pub(crate) struct Leave {
     pub(crate) zone: Option<String>,
 }
 
-impl Leave {
-    /// Leave to mail anyone, if `access` lets it send.
+impl Permission {
+    /// Permission to mail anyone, if `access` lets it send.
     pub(crate) fn new(app: &str, access: Access) -> Self {
         Self { app: app.into(), access, send_to: None, through: None, zone: None }
     }
@@ -63,7 +63,7 @@ impl Leave {
     }
 }
 
-/// The live consent behind a token from [`Leave::create_token`].
+/// The live consent behind a token from [`Permission::create_token`].
 pub(crate) async fn of_token(state: &State, token: &str) -> Result<Option<Consent>, Error> {
     match Slot::of(BEARER, token).get::<String>(state).await? {
         Some(id) => state.consent(&id).await,
@@ -74,7 +74,7 @@ pub(crate) async fn of_token(state: &State, token: &str) -> Result<Option<Consen
 /// Ends one of this user's consents, and the apps that signed in with it.
 pub(crate) async fn revoke(state: &State, id: &str) -> Result<(), Error> {
     state.end_consent(id).await?;
-    for app in state.consents::<Leave>().await? {
+    for app in state.consents::<Permission>().await? {
         if app.detail.through.as_deref() == Some(id) {
             state.end_consent(&app.id).await?;
         }

@@ -46,7 +46,7 @@ impl Service {
             let left = try_join_all(owners.iter().map(|owner| service.clear_ended(owner))).await?;
             // The rest under the tokens' id is also that of the operator's own computer.
             if held.has_record_of_tokens {
-                state.clear_deeds().await?;
+                state.clear_audit_entries().await?;
             }
             for user in &held.users {
                 state.of(user).erase().await?;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use futures_util::future::try_join_all;
-use postroom_state::{Deed, Error, State};
+use postroom_state::{AuditEntry, Error, State};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
@@ -32,18 +32,18 @@ impl Holdings {
     }
 
     /// Up to `limit` lines of the record, newest first, after skipping `skip`.
-    pub(super) async fn deeds(
+    pub(super) async fn audit_entries(
         &self,
         state: &State,
         skip: u32,
         limit: u32,
-    ) -> Result<Vec<Deed>, Error> {
-        let mut deeds = Vec::new();
+    ) -> Result<Vec<AuditEntry>, Error> {
+        let mut entries = Vec::new();
         for id in self.owners(self.has_record_of_tokens) {
-            deeds.extend(state.of(id).deeds(0, skip.saturating_add(limit)).await?);
+            entries.extend(state.of(id).audit_entries(0, skip.saturating_add(limit)).await?);
         }
-        deeds.sort_by_key(|deed| Reverse(deed.at));
-        Ok(deeds.into_iter().skip(skip as usize).take(limit as usize).collect())
+        entries.sort_by_key(|entry| Reverse(entry.at));
+        Ok(entries.into_iter().skip(skip as usize).take(limit as usize).collect())
     }
 
     /// The ids under which its rows lie. The tokens' is empty.

@@ -116,7 +116,8 @@ impl Service {
 
         // Digests, so that the time of a comparison says nothing of the password.
         let (password, mut compared) = (Sha256::of(password), Vec::new());
-        for consent in self.state.consents_identified_by(&address_digest(&identity.address)).await? {
+        for consent in self.state.consents_identified_by(&address_digest(&identity.address)).await?
+        {
             let Some(login) = Login::of(&consent, &self.key) else { continue };
             let is_alike = |other| identity.may_be(&other, certificate);
             if found.guests.contains(&consent.owner)

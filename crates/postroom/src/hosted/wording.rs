@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use postroom_calendar::Zone;
 use postroom_files::Handle;
-use postroom_state::Deed;
+use postroom_state::AuditEntry;
 
 use super::consent::Consent;
 use crate::settings::{Access, Policy, SendTo};
@@ -54,10 +54,10 @@ pub(super) fn allows_all(list: &SendTo, other: &SendTo) -> bool {
 }
 
 /// One line of the record.
-pub(super) fn deed(deed: &Deed, zone: &Zone) -> Markup {
+pub(super) fn audit_entry(entry: &AuditEntry, zone: &Zone) -> Markup {
     html! {
-        bdi { (outcome(&deed.action, &deed.outcome)) }
-        small.muted { (moment(deed.at, zone)) " · " bdi { (deed.app) } }
+        bdi { (outcome(&entry.action, &entry.outcome)) }
+        small.muted { (moment(entry.at, zone)) " · " bdi { (entry.app) } }
     }
 }
 
@@ -91,7 +91,9 @@ fn outcome(action: &str, told: &str) -> String {
             let facts = before(told, " There already");
             format!("{task}: {}", in_lower_case(facts))
         }
-        "manage_folder" => format!("A folder: {}", in_lower_case(before(told, " Its messages have"))),
+        "manage_folder" => {
+            format!("A folder: {}", in_lower_case(before(told, " Its messages have")))
+        }
         "save_event" | "cancel_event" | "respond_to_invite" => {
             format!("An event: {}", in_lower_case(&first_sentence(told)))
         }

@@ -29,8 +29,10 @@ pub(super) async fn account(
 ) -> Result<Page, Page> {
     let Session { mailbox, holdings, zone: zone_name } = session;
     let (state, skip) = (&service.state, query.get("skip").parse().unwrap_or(0));
-    let (apps, deeds) =
-        tokio::try_join!(holdings.apps(state), holdings.deeds(state, skip, DEEDS_A_PAGE))?;
+    let (apps, entries) = tokio::try_join!(
+        holdings.apps(state),
+        holdings.audit_entries(state, skip, ENTRIES_A_PAGE)
+    )?;
     let zone = wording::zone(zone_name.as_deref());
     let card = html! {
         header {
@@ -68,10 +70,10 @@ pub(super) async fn account(
         }
         section {
             h2 { "Sends, deletions and downloads" }
-            @if deeds.is_empty() { p.muted { "None in the last 90 days." } }
-            ul.rows { @for deed in &deeds { li { (wording::deed(deed, &zone)) } } }
-            @if deeds.len() == DEEDS_A_PAGE as usize {
-                a href={ "?skip=" (skip.saturating_add(DEEDS_A_PAGE)) } { "Earlier" }
+            @if entries.is_empty() { p.muted { "None in the last 90 days." } }
+            ul.rows { @for entry in &entries { li { (wording::audit_entry(entry, &zone)) } } }
+            @if entries.len() == ENTRIES_A_PAGE as usize {
+                a href={ "?skip=" (skip.saturating_add(ENTRIES_A_PAGE)) } { "Earlier" }
             }
             @if holdings.has_tokens && !holdings.has_record_of_tokens {
                 small.muted { "The operator’s tokens reach other mailboxes too, so what they did is shown only to someone who signs in with one." }
@@ -150,4 +152,4 @@ fn kept_apart(mailbox: &Mailbox) -> Markup {
 }
 
 const DRAFTS_STAY: &str = "Files that you uploaded could not be removed from your Drafts folder. Delete the drafts named “postroom upload” yourself.";
-const DEEDS_A_PAGE: u32 = 100;
+const ENTRIES_A_PAGE: u32 = 100;

@@ -6,9 +6,9 @@ use oauth_as::{ScopeSet, UserApproval};
 use postroom_files::Sha256;
 use serde::{Deserialize, Serialize};
 
-use super::{Petition, pages};
+use super::{AppRequest, pages};
 use crate::hosted::Service;
-use crate::hosted::consent::{Consent, Leave};
+use crate::hosted::consent::{Consent, Permission};
 use crate::hosted::front::Caller;
 use crate::hosted::oauth::scope_of;
 use crate::hosted::oauth_store::CODE_KEPT_FOR;
@@ -36,7 +36,7 @@ struct Pending {
     wider: Vec<String>,
 }
 
-impl Petition {
+impl AppRequest {
     pub(super) async fn grant(
         &self,
         service: &Service,
@@ -51,13 +51,13 @@ impl Petition {
 
         let app = format!("{} ({})", self.app, self.destination());
         let send_to = list.as_ref().and_then(SendTo::text);
-        let mut leave = Leave { send_to, zone, ..Leave::new(&app, access) };
+        let mut permission = Permission { send_to, zone, ..Permission::new(&app, access) };
         let (owner, login) = match person {
             Person::Operator(token) => {
                 check_within(list.as_ref(), &token.detail.list(), "This token")?;
-                leave.access = access.min(token.detail.access);
-                leave.send_to = leave.send_to.or(token.detail.send_to);
-                leave.through = Some(token.id);
+                permission.access = access.min(token.detail.access);
+                permission.send_to = permission.send_to.or(token.detail.send_to);
+                permission.through = Some(token.id);
                 (String::new(), None)
             }
             Person::Member(_, id) => (id, None),
@@ -70,21 +70,21 @@ impl Petition {
         };
 
         let mut wider = holdings.apps(&service.state).await?;
-        wider.retain(|earlier| leave.narrows(&earlier.detail));
+        wider.retain(|earlier| permission.narrows(&earlier.detail));
         let state = service.state.of(&owner);
-        let consent = leave.give(&state, login.as_deref(), CODE_KEPT_FOR).await?;
+        let consent = permission.give(&state, login.as_deref(), CODE_KEPT_FOR).await?;
         if wider.is_empty() {
-            return self.issue_code(service, consent, leave.access).await;
+            return self.issue_code(service, consent, permission.access).await;
         }
         let pending = Pending {
             request: self.digest,
             consent,
-            access: leave.access,
+            access: permission.access,
             wider: wider.iter().map(|earlier| earlier.id.clone()).collect(),
         };
         let secret = random_hex::<32>();
         Slot::of(PENDING, &secret).put(&state, &pending, CODE_KEPT_FOR).await?;
-        Ok(Next::Ask(pages::wider_consents(service, self, &leave, &wider, &secret)))
+        Ok(Next::Ask(pages::wider_consents(service, self, &permission, &wider, &secret)))
     }
 
     /// Acts on the answer to [`pages::wider_consents`].
@@ -128,7 +128,7 @@ impl Petition {
     }
 }
 
-impl Leave {
+impl Permission {
     /// Whether `earlier` lets the same app do something that this does not.
     fn narrows(&self, earlier: &Self) -> bool {
         // An assistant may hold a token, so one ends only the apps that signed in with it.

@@ -42,8 +42,8 @@ pub(super) async fn ask(
         Limit::on_new_apps(caller).spend(&service.state).await?;
         documents.register(id, service.oauth.server.store()).await?;
     }
-    let petition = Petition::of(&service, &query).await?;
-    Ok(pages::consent(&service, &petition, &Fields::default(), None))
+    let asked = AppRequest::of(&service, &query).await?;
+    Ok(pages::consent(&service, &asked, &Fields::default(), None))
 }
 
 pub(super) async fn decide(
@@ -53,23 +53,23 @@ pub(super) async fn decide(
     body: Body,
 ) -> Result<Response, Page> {
     let mut form = Fields::of_body(body).await?;
-    let petition = Petition::of(&service, &Fields::of_query(&uri)).await?;
+    let asked = AppRequest::of(&service, &Fields::of_query(&uri)).await?;
     let next = if form.find("pending").is_some() {
-        petition.confirm(&service, &form).await
+        asked.confirm(&service, &form).await
     } else if form.get("decision") == "deny" {
-        Ok(petition.denied())
+        Ok(asked.denied())
     } else {
-        petition.grant(&service, caller, &mut form).await
+        asked.grant(&service, caller, &mut form).await
     };
     match next {
         Ok(Next::Return(location)) => Ok(Redirect::to(&location).into_response()),
         Ok(Next::Ask(page)) => Ok(page.into_response()),
-        Err(rejection) => Err(pages::consent(&service, &petition, &form, Some(&rejection))),
+        Err(rejection) => Err(pages::consent(&service, &asked, &form, Some(&rejection))),
     }
 }
 
 /// An app's request, checked.
-struct Petition {
+struct AppRequest {
     request: ValidatedAuthorizationRequest,
     /// What tells it from any other.
     digest: Sha256,
@@ -78,7 +78,7 @@ struct Petition {
     ceiling: Access,
 }
 
-impl Petition {
+impl AppRequest {
     async fn of(service: &Service, query: &Fields) -> Result<Self, Page> {
         let server = &service.oauth.server;
         let mut request = AuthorizationRequest::from_pairs(query.pairs());

@@ -4,8 +4,8 @@ use axum::http::StatusCode;
 use maud::{Markup, html};
 use oauth_as::AuthorizationError;
 
-use super::Petition;
-use crate::hosted::consent::{Consent, Leave};
+use super::AppRequest;
+use crate::hosted::consent::{Consent, Permission};
 use crate::hosted::page::{Fields, Page};
 use crate::hosted::rejection::Rejection;
 use crate::hosted::{Service, wording};
@@ -13,18 +13,18 @@ use crate::settings::{Access, SendTo};
 
 pub(super) fn consent(
     service: &Service,
-    petition: &Petition,
+    asked: &AppRequest,
     form: &Fields,
     rejection: Option<&Rejection>,
 ) -> Page {
-    let (ceiling, bound) = (petition.ceiling, &service.settings.policy.send_to);
+    let (ceiling, bound) = (asked.ceiling, &service.settings.policy.send_to);
     let picked = Access::named(form.get("access")).unwrap_or(Access::Draft).min(ceiling);
     let is_bound = bound.text().is_some();
     let card = html! {
         header {
-            h1 { bdi { (petition.app) } " wants to use your mail" }
+            h1 { bdi { (asked.app) } " wants to use your mail" }
             p.muted {
-                "Access goes to " strong { (petition.destination()) } ". An app picks its own name, so go on only if you started this yourself."
+                "Access goes to " strong { (asked.destination()) } ". An app picks its own name, so go on only if you started this yourself."
             }
         }
         form method="post" {
@@ -58,18 +58,18 @@ pub(super) fn consent(
     Page::new(rejection.map_or(StatusCode::OK, Rejection::status), TITLE, &card, &footnote())
 }
 
-/// Asks what becomes of the `wider` consents of an app that is being given `leave`.
+/// Asks what becomes of the `wider` consents of an app that is being given `permission`.
 pub(super) fn wider_consents(
     service: &Service,
-    petition: &Petition,
-    leave: &Leave,
+    asked: &AppRequest,
+    permission: &Permission,
     wider: &[Consent],
     pending: &str,
 ) -> Page {
-    let zone = wording::zone(leave.zone.as_deref());
+    let zone = wording::zone(permission.zone.as_deref());
     let card = html! {
         header {
-            h1 { bdi { (petition.app) } " already has more access" }
+            h1 { bdi { (asked.app) } " already has more access" }
             p.muted {
                 "You connected it before, and allowed more than you do now. Connecting ends that earlier access, unless you keep it, for example for another computer."
             }

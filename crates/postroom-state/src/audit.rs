@@ -1,4 +1,4 @@
-//! The record of what a hosted service did for each user.
+//! The record of what a hosted service did for each user, in the table `deeds`.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::{Error, State, from_now, now};
 
 /// A send, deletion or download.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Deed {
+pub struct AuditEntry {
     /// When it began.
     pub at: DateTime<Utc>,
     /// The app that asked for it.
@@ -21,36 +21,36 @@ pub struct Deed {
 }
 
 impl State {
-    /// Records a deed for 90 days.
-    pub async fn record_deed(&self, id: &str, deed: &Deed) -> Result<(), Error> {
+    /// Records an entry for 90 days.
+    pub async fn add_audit_entry(&self, id: &str, entry: &AuditEntry) -> Result<(), Error> {
         sqlx::query("INSERT INTO deeds VALUES ($1, $2, $3, $4, $5)")
             .bind(self.owner())
             .bind(id)
-            .bind(serde_json::to_string(deed)?)
-            .bind(deed.at.timestamp_millis())
-            .bind(from_now(DEEDS_KEPT_FOR))
+            .bind(serde_json::to_string(entry)?)
+            .bind(entry.at.timestamp_millis())
+            .bind(from_now(ENTRIES_KEPT_FOR))
             .execute(self.pool().await?)
             .await?;
         Ok(())
     }
 
-    /// Replaces the deed `id`, unless it has been removed meanwhile.
-    pub async fn update_deed(&self, id: &str, deed: &Deed) -> Result<(), Error> {
+    /// Replaces the entry `id`, unless it has been removed meanwhile.
+    pub async fn update_audit_entry(&self, id: &str, entry: &AuditEntry) -> Result<(), Error> {
         let update = sqlx::query("UPDATE deeds SET detail = $3 WHERE owner = $1 AND id = $2");
-        let update = update.bind(self.owner()).bind(id).bind(serde_json::to_string(deed)?);
+        let update = update.bind(self.owner()).bind(id).bind(serde_json::to_string(entry)?);
         update.execute(self.pool().await?).await?;
         Ok(())
     }
 
-    /// Removes the deed `id`, which turned out not to begin.
-    pub async fn remove_deed(&self, id: &str) -> Result<(), Error> {
+    /// Removes the entry `id`, which turned out not to begin.
+    pub async fn remove_audit_entry(&self, id: &str) -> Result<(), Error> {
         let delete = sqlx::query("DELETE FROM deeds WHERE owner = $1 AND id = $2");
         delete.bind(self.owner()).bind(id).execute(self.pool().await?).await?;
         Ok(())
     }
 
-    /// Up to `limit` of this user's deeds, newest first, after skipping `skip`.
-    pub async fn deeds(&self, skip: u32, limit: u32) -> Result<Vec<Deed>, Error> {
+    /// Up to `limit` of this user's entries, newest first, after skipping `skip`.
+    pub async fn audit_entries(&self, skip: u32, limit: u32) -> Result<Vec<AuditEntry>, Error> {
         let details: Vec<String> = sqlx::query_scalar(
             "SELECT detail FROM deeds WHERE owner = $1 AND expires > $2 ORDER BY created DESC, id LIMIT $3 OFFSET $4",
         )
@@ -64,11 +64,11 @@ impl State {
     }
 
     /// Removes this user's record, and nothing else of theirs.
-    pub async fn clear_deeds(&self) -> Result<(), Error> {
+    pub async fn clear_audit_entries(&self) -> Result<(), Error> {
         let delete = sqlx::query("DELETE FROM deeds WHERE owner = $1").bind(self.owner());
         delete.execute(self.pool().await?).await?;
         Ok(())
     }
 }
 
-const DEEDS_KEPT_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+const ENTRIES_KEPT_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
