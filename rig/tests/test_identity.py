@@ -186,7 +186,7 @@ def test_after_a_refused_login_every_replica_asks_for_a_sign_in(
     tokens = app.redeem(app.code(alice))
     remote = app.remote(tokens)
     with_password(alice, "a new and longer password")
-    remote.refusal("list_folders")
+    assert not re.search("POSTROOM_|postroom account", remote.refusal("list_folders"))
     assert statuses(remote.at(other), remote) == [401, 401]
     assert app.refresh(tokens.json()["refresh_token"]).json()["error"] == "invalid_grant"
 

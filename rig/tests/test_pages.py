@@ -220,6 +220,7 @@ def test_the_record_is_in_plain_words_and_the_browsers_time(
     assert began - timedelta(minutes=1) <= at <= datetime.now(ZoneInfo(ZONE))
     page.get_by_text("Erase what this service holds").click()
     look(page, "account-with-a-record")
+    assert [ZONE in event for event in dav.events()] == [True]
 
 
 def test_each_button_acts_on_the_mailbox_shown_or_says_that_it_did_not(
@@ -275,7 +276,7 @@ def test_the_page_says_what_it_could_not_clear_away(
         sign_in(page, url, alice, imap=relay.authority)
         relay.is_open = False
         press(page, "Disconnect")
-        expect(page.get_by_role("status")).to_contain_text("could not be removed from your Drafts")
+        expect(page.get_by_role("alert")).to_contain_text("could not be removed from your Drafts")
         look(page, "account-disconnected-drafts-stay")
         erase(page)
         expect(page.get_by_role("alert")).to_contain_text("could not be removed from your Drafts")

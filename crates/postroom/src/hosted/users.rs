@@ -50,8 +50,8 @@ pub(super) struct User {
     /// One for each consent that has been used lately, by its id.
     apps: Mutex<BTreeMap<String, App>>,
     readers: Share,
-    calls: Places,
-    transfers: Places,
+    calls: Limiter,
+    transfers: Limiter,
 }
 
 struct App {
@@ -67,8 +67,8 @@ impl User {
         Self {
             apps: Mutex::default(),
             readers: Share::default(),
-            calls: Places::new(running, waiting),
-            transfers: Places::new(running, waiting),
+            calls: Limiter::new(running, waiting),
+            transfers: Limiter::new(running, waiting),
         }
     }
 
@@ -80,23 +80,23 @@ impl User {
     }
 
     /// Waits until one more call of theirs may run.
-    pub(super) async fn call_turn(self: &Arc<Self>) -> Result<Turn, Failure> {
-        Ok(Turn { _place: self.calls.take().await?, _user: self.clone() })
+    pub(super) async fn call_turn(self: &Arc<Self>) -> Result<Permit, Failure> {
+        Ok(Permit { _permit: self.calls.take().await?, _user: self.clone() })
     }
 
     /// The same for an upload or download, which a call may be waiting for.
-    pub(super) async fn transfer_turn(self: &Arc<Self>) -> Result<Turn, Failure> {
-        Ok(Turn { _place: self.transfers.take().await?, _user: self.clone() })
+    pub(super) async fn transfer_turn(self: &Arc<Self>) -> Result<Permit, Failure> {
+        Ok(Permit { _permit: self.transfers.take().await?, _user: self.clone() })
     }
 }
 
-/// A user has few, so that nobody can fill the whole service.
-struct Places {
+/// It bounds one user's work, so that nobody can fill the whole service.
+struct Limiter {
     running: Arc<Semaphore>,
     waiting: Semaphore,
 }
 
-impl Places {
+impl Limiter {
     fn new(running: usize, waiting: usize) -> Self {
         Self { running: Arc::new(Semaphore::new(running)), waiting: Semaphore::new(waiting) }
     }
@@ -107,14 +107,14 @@ impl Places {
     }
 }
 
-/// One of a user's places. While it is held, they are not idle.
-pub(super) struct Turn {
-    _place: OwnedSemaphorePermit,
+/// What lets one call or transfer run. While it is held, they are not idle.
+pub(super) struct Permit {
+    _permit: OwnedSemaphorePermit,
     _user: Arc<User>,
 }
 
-impl Turn {
-    /// Runs `work` to its end. Work goes on when its caller hangs up, so that must free no place.
+impl Permit {
+    /// Runs `work` to its end. Work goes on when its caller hangs up, so that must not free the permit.
     pub(super) async fn spend_on<T: Send + 'static>(
         self,
         work: impl Future<Output = T> + Send + 'static,
@@ -244,7 +244,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn calls_past_a_users_places_wait_and_those_past_the_queue_are_refused() {
+    async fn calls_past_a_users_limit_wait_and_those_past_the_queue_are_refused() {
         let user = user(1, 1);
         let running = user.call_turn().await.unwrap();
         let mut waiting = Box::pin(user.call_turn());

@@ -75,10 +75,10 @@ fn moment(at: DateTime<Utc>, zone: &Zone) -> String {
 fn outcome(action: &str, told: &str) -> String {
     let task = task(action);
     let starts = |starts: &[&str]| starts.iter().any(|start| told.starts_with(start));
-    if starts(&["Not done", "Not sent", "Already ", "The one-click request"]) {
+    if starts(&["Not done", "Not sent", "Already ", "Still ", "The one-click request"]) {
         return format!("{task}: not done.");
     }
-    if starts(&["Unknown", "Begun", "Still "]) {
+    if starts(&["Unknown", "Begun"]) {
         let rest = told.strip_prefix("Unknown: the whole message for ");
         return match rest.and_then(|rest| rest.split_once(", with ")) {
             Some((to, _)) => format!("{task} to {to}: it may or may not have been delivered."),

@@ -48,10 +48,8 @@ pub(super) async fn account(
             }
         }
         @if let Some(outcome) = query.find("disconnected") {
-            p.notice.good role="status" {
-                "The app is disconnected, and its links have ended."
-                @if outcome == "drafts-stay" { " " (DRAFTS_STAY) }
-            }
+            p.notice.good role="status" { "The app is disconnected, and its links have ended." }
+            @if outcome == "drafts-stay" { p.notice role="alert" { (DRAFTS_STAY) } }
         }
         section {
             h2 { "Connected apps" }
