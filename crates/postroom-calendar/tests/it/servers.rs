@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use postroom_calendar::{AddressBooks, Calendars, Error, Server};
-use postroom_testkit::{ParsedCalendar, Stack, User};
+use postroom_testkit::{Endpoint, ParsedCalendar, Proxy, Stack, User};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -142,4 +142,24 @@ async fn events_that_would_take_too_much_memory_are_left_out_and_counted() {
     let listing = calendars.list(&span("2026-12-31", "2029-01-01")).await.unwrap();
     assert_eq!(listing.unreadable, [Error::OverBudget("200,000 occurrences")]);
     assert_eq!(listing.occurrences.len(), 20 * 9_900 + 3);
+}
+
+#[tokio::test]
+async fn a_listing_dropped_at_any_step_closes_its_connection_and_holds_up_no_other() {
+    let user = Stack::dovecot().user();
+    let stored = calendar(&event("DTSTART:20270315T100000Z"));
+    user.dav().put("calendar", &[("one.ics", &stored)]);
+    let (dav, march) =
+        (url::Url::parse(&user.dav().url()).unwrap(), span("2027-03-01", "2027-04-01"));
+    for step in ["PROPFIND", "REPORT"] {
+        let proxy = Proxy::new(Endpoint { port: dav.port().unwrap(), ..user.stack.imaps() });
+        let calendars = calendars(&format!("https://127.0.0.1:{}/", proxy.endpoint().port), &user);
+        let mut hold = proxy.hold_after(step);
+        tokio::select! {
+            listing = calendars.list(&march) => panic!("{step}: {listing:?}"),
+            () = hold.reached() => {}
+        }
+        proxy.all_closed().await;
+        assert_eq!(calendars.list(&march).await.unwrap().occurrences.len(), 1, "{step}");
+    }
 }

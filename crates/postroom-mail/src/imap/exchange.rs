@@ -70,17 +70,25 @@ impl<'a> Exchange<'a> {
 
     async fn converse(&mut self, commands: &[Command]) -> Result<()> {
         self.answers.resize_with(commands.len(), Answer::default);
+        // A server stops reading while its answers go unread. So that neither side waits for the
+        // other, two batches are under way at most: it works on one while the next travels.
+        let (mut due, mut sent) = (0, 0);
         for (index, command) in commands.iter().enumerate() {
             self.write(index, command).await?;
-            if self.unsent.len() > MOST_UNSENT {
+            if self.unsent.len() >= BATCH || index + 1 == commands.len() {
+                self.await_answers(commands, due).await?;
                 self.flush().await?;
+                (due, sent) = (sent, index + 1);
             }
         }
-        self.flush().await?;
+        self.await_answers(commands, sent).await
+    }
 
+    /// Reads until the first `count` commands have ended.
+    async fn await_answers(&mut self, commands: &[Command], count: usize) -> Result<()> {
         let usual_patience = self.wire.patience;
         let last_slow = commands.iter().rposition(|command| command.slow);
-        while self.oldest < commands.len() {
+        while self.oldest < count {
             let slow = last_slow.is_some_and(|last| self.oldest <= last);
             self.wire.patience = if slow { SLOW_PATIENCE } else { usual_patience };
             if self.receive().await? {
@@ -205,4 +213,32 @@ impl Answer {
 }
 
 const SLOW_PATIENCE: Duration = Duration::from_secs(45);
-const MOST_UNSENT: usize = 256 << 10;
+/// Two fit in the sockets' buffers, and one holds the commands for hundreds of folders.
+const BATCH: usize = 32 << 10;
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+    use super::*;
+    use crate::budget::Budget;
+
+    #[tokio::test]
+    async fn thousands_of_commands_pass_a_server_that_reads_only_between_its_answers() {
+        let (near, far) = tokio::io::duplex(3 * BATCH);
+        tokio::spawn(async move {
+            let mut lines = BufReader::new(far).lines();
+            while let Some(line) = lines.next_line().await.unwrap() {
+                let answer =
+                    format!("{} OK {}\r\n", line.split(' ').next().unwrap(), "x".repeat(500));
+                lines.get_mut().write_all(answer.as_bytes()).await.unwrap();
+            }
+        });
+        let mut wire = Wire::over(near, "test".into());
+        wire.meter = Budget::IMAP.start();
+        let commands = vec![Command::open("Clients/A rather long name", false); 10_000];
+        let outcome = Exchange::new(wire, &BTreeSet::new(), 1).run(&commands).await;
+        let (_, answers) = outcome.map_err(|broken| broken.error).unwrap();
+        assert_eq!(answers.iter().filter(|answer| answer.status.ok).count(), 10_000);
+    }
+}

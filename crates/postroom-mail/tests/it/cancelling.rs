@@ -1,12 +1,17 @@
 //! Slow links, and calls that are dropped halfway.
 
 use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
 
+use async_trait::async_trait;
 use futures_util::future::poll_immediate;
 use postroom_mail::compose::{Attachment, Edition, Letter};
-use postroom_mail::{Field, Outbox, Query, Smtp, Term, Verdict};
+use postroom_mail::net::{Keeper, Proof, Secret};
+use postroom_mail::{Error, Field, Outbox, Query, Smtp, Term, Verdict};
 use postroom_testkit::{FINAL_DOT, Message, Proxy, Stack, User, random_bytes};
-use tokio::sync::watch;
+use tokio::sync::{Barrier, watch};
+use tokio::time::timeout;
 
 use crate::{envelope, file, imap, letter, list, search, send, server, subjects};
 
@@ -106,4 +111,29 @@ async fn a_search_dropped_at_any_step_closes_its_connection_and_misleads_no_othe
         assert_eq!(subjects(&search(&store, "INBOX", &two).await), ["two"], "{step}");
         assert_eq!(list(&store, "INBOX").await.len(), 2);
     }
+}
+
+#[tokio::test]
+async fn a_token_that_is_being_renewed_is_renewed_to_the_end() {
+    /// Meets the test once as it begins, and once as it ends.
+    struct Renewal(Barrier);
+
+    #[async_trait]
+    impl Keeper for Renewal {
+        async fn proof_for(&self, _: &str) -> Result<Proof, Error> {
+            self.0.wait().await;
+            self.0.wait().await;
+            Ok(Proof::Token("new".into()))
+        }
+    }
+
+    let renewal = Arc::new(Renewal(Barrier::new(2)));
+    let secret = Secret::Kept(renewal.clone());
+    tokio::select! {
+        _ = secret.proof_for("imap.example.test:993") => panic!("it did not wait"),
+        _ = renewal.0.wait() => {}
+    }
+    tokio::task::yield_now().await;
+    assert!(Arc::strong_count(&renewal) > 2, "the renewal was dropped with its caller");
+    timeout(Duration::from_secs(60), renewal.0.wait()).await.unwrap();
 }
