@@ -118,7 +118,8 @@ class Story:
         }
         if not all(holds for remark, holds in remarks.items() if remark in text):
             return False
-        if text.startswith("Sent") and "Do not send it again" not in text and not has_copy:
+        admits_no_copy = "Do not send it again" in text or "still being filed" in text
+        if text.startswith("Sent") and not admits_no_copy and not has_copy:
             return False
         match attempt.claim:
             case Claim.DONE:
@@ -145,7 +146,10 @@ def claim_of(text: str | None) -> Claim:
         return claim_of(text.partition("\n")[2] or "Not saved")
     if text.startswith(("Sent", "Already sent", "Saved", "Already saved", "Moved")):
         return Claim.DONE
-    if text.startswith("Unknown") or "an earlier call with the same arguments" in text:
+    if (
+        text.startswith(("Unknown", "Still sending"))
+        or "an earlier call with the same arguments" in text
+    ):
         return Claim.UNKNOWN
     if text.startswith(("Not sent", "Not saved", "Not uploaded", "Failed")):
         return Claim.NOT_DONE

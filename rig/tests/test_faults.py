@@ -90,5 +90,6 @@ def test_the_judge_sees_a_result_that_is_untrue(forwarded: Story) -> None:
         told = [Attempt(claim_of(text), text, scene), *forwarded.attempts]
         assert replace(forwarded, attempts=told).breaches() == {Breach.FALSE_RESULT}, text
     assert claim_of("Unknown: it may have been delivered.") == Claim.UNKNOWN
+    assert claim_of("Still sending: an earlier call has it.") == Claim.UNKNOWN
     with pytest.raises(ValueError, match="does not say"):
         claim_of("Something happened.")

@@ -110,6 +110,8 @@ impl From<MailError> for Refusal {
             MailError::LoginDisabled { .. } => {
                 "Do not retry: the person, or their mail administrator, has to allow it at the provider"
             }
+            MailError::OverBudget(_) => "Ask for fewer messages at once, or in one folder",
+            MailError::FolderSetAside { .. } => "manage_folder can rename it",
             MailError::Full(_) => "Ask the person to make room in the mailbox",
             MailError::Recipients(_) => {
                 "Nobody got it. Correct or remove that address, and send again"
@@ -155,6 +157,7 @@ impl From<CalendarError> for Refusal {
             | CalendarError::Gone
             | CalendarError::Outdated
             | CalendarError::NoOccurrence(_) => " Look with list_events before trying again.",
+            CalendarError::OverBudget(_) => " For events, ask for a shorter stretch of time.",
             CalendarError::NotOrganizer => " Write to them, or decline it with respond_to_invite.",
             CalendarError::OtherOrganizer => " It may be forged: tell the person.",
             _ => "",

@@ -29,7 +29,7 @@ impl Outbox for MaildirOutbox {
         Ok(None)
     }
 
-    async fn hand_over_with(
+    async fn hand_over(
         &self,
         _: &Envelope,
         message: &Outgoing,

@@ -25,21 +25,12 @@ pub trait Outbox: Send + Sync {
     ///
     /// It keeps pace with the link, and tells `on_progress` how many of the message's bytes have
     /// gone so far. Dropping it stops the upload, and sends nothing.
-    async fn hand_over_with(
+    async fn hand_over(
         &self,
         envelope: &Envelope,
         message: &Outgoing,
         on_progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Box<dyn Handover>>;
-
-    /// The same, for a caller that shows no progress.
-    async fn hand_over(
-        &self,
-        envelope: &Envelope,
-        message: &Outgoing,
-    ) -> Result<Box<dyn Handover>> {
-        self.hand_over_with(envelope, message, &drop).await
-    }
 }
 
 /// A message that lacks only the word to go. Dropping it sends nothing.

@@ -64,7 +64,7 @@ impl Outbox for Smtp {
         Ok(limit)
     }
 
-    async fn hand_over_with(
+    async fn hand_over(
         &self,
         envelope: &Envelope,
         message: &Outgoing,

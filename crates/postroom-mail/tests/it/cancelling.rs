@@ -38,7 +38,7 @@ async fn a_handover_and_its_progress_keep_pace_with_a_slow_link() {
         assert!(sent >= progress.send_replace(sent));
         assert!(sent < proxy.traffic().uploaded as u64 + QUEUED, "{sent}: {:?}", proxy.traffic());
     };
-    let handover = outbox.hand_over_with(&envelope(&letter), &message, &on_progress).await.unwrap();
+    let handover = outbox.hand_over(&envelope(&letter), &message, &on_progress).await.unwrap();
     assert_eq!(*progress.borrow(), message.size(Edition::Delivered));
     assert_eq!(handover.commit().await, Verdict::Sent);
 }
@@ -55,7 +55,7 @@ async fn a_dropped_upload_stops_and_delivers_nothing() {
     let (progress, mut watched) = watch::channel(0);
     let on_progress = |sent| _ = progress.send_replace(sent);
     tokio::select! {
-        _ = outbox.hand_over_with(&envelope, &message, &on_progress) => panic!("it was all queued"),
+        _ = outbox.hand_over(&envelope, &message, &on_progress) => panic!("it was all queued"),
         _ = watched.wait_for(|sent| *sent > 200_000) => {}
     }
     proxy.all_closed().await;

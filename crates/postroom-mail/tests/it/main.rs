@@ -57,7 +57,7 @@ fn envelope(letter: &Letter) -> Envelope {
 }
 
 async fn send(outbox: &Smtp, letter: &Letter) -> Verdict {
-    match outbox.hand_over(&envelope(letter), &letter.seal().unwrap()).await {
+    match outbox.hand_over(&envelope(letter), &letter.seal().unwrap(), &drop).await {
         Ok(handover) => handover.commit().await,
         Err(error) => Verdict::NotSent(error),
     }

@@ -90,8 +90,7 @@ impl Dispatch {
         let progress = &call.context.progress;
         let on_progress = |sent| progress.set(format!("Sending: {} of {size}", HumanSize(sent)));
         on_progress(0);
-        self.handover =
-            Some(account.outbox()?.hand_over_with(envelope, message, &on_progress).await?);
+        self.handover = Some(account.outbox()?.hand_over(envelope, message, &on_progress).await?);
         self.upload_time = began.elapsed();
         Ok(())
     }

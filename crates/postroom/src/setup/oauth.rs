@@ -163,16 +163,30 @@ impl Http {
             .map(Self)
     }
 
-    async fn send(self, request: HttpRequest) -> reqwest::Result<HttpResponse> {
-        let answer = self.0.execute(request.try_into()?).await?;
+    async fn send(self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let mut answer = self.0.execute(request.try_into()?).await?;
         let mut response = HttpResponse::default();
         (*response.status_mut(), *response.headers_mut()) =
             (answer.status(), answer.headers().clone());
-        *response.body_mut() = answer.bytes().await?.into();
+        while let Some(chunk) = answer.chunk().await? {
+            if response.body().len() + chunk.len() > LARGEST_ANSWER {
+                return Err(HttpError::TooLarge);
+            }
+            response.body_mut().extend(chunk);
+        }
         Ok(response)
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+enum HttpError {
+    #[error(transparent)]
+    Transport(#[from] reqwest::Error),
+    #[error("the provider's answer is larger than 1 MiB")]
+    TooLarge,
+}
+
+const LARGEST_ANSWER: usize = 1 << 20;
 const SIGN_IN_PATIENCE: Duration = Duration::from_secs(600);
 /// This clock stands still while a laptop sleeps, so a token is not kept for long.
 const LONGEST_TRUSTED: Duration = Duration::from_secs(120);
