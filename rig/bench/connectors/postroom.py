@@ -21,6 +21,7 @@ class Postroom(McpConnector):
             "POSTROOM_HOME": str(account.home / "state"),
             "POSTROOM_ALLOW_DIRS": str(files),
             "POSTROOM_FETCH_ALLOW": fetch_allow,
+            "POSTROOM_HOST_ASKS": "1",
         }
         self.server = Server([binary, "mcp"], account.home, settings)
         self.listings: dict[int, str] = {}

@@ -69,7 +69,7 @@ class World:
         dav.put("work", {f"{number}.ics": event(number) for number in range(self.size.events)})
         more = {"POSTROOM_FETCH_ALLOW": self.arena.web.authority, "TZ": "Europe/Berlin"}
         more["POSTROOM_ALLOW_DIRS"] = str(self.folder)
-        return self.user.environment() | dav.environment() | more
+        return self.user.environment() | dav.environment() | {"POSTROOM_HOST_ASKS": "1"} | more
 
     @cached_property
     def people(self) -> list[str]:

@@ -11,7 +11,7 @@ use postroom_mail::provider::Provider;
 use postroom_mail::{Error as MailError, Folder, Role};
 use postroom_read::{Options, Reading, Source};
 
-use crate::settings::{Policy, Settings};
+use crate::settings::{Access, Policy, Settings};
 use crate::{Account, Connector, Refusal};
 
 /// Checks everything, prints a line for each check, and fails if any did.
@@ -44,6 +44,9 @@ impl Report {
         let reach =
             policy.send_to.text().map(|list| format!(", mail only to {list}")).unwrap_or_default();
         self.line("settings", Ok(format!("{count}, {access} access{reach}")));
+        if policy.access == Access::Send {
+            self.line("approval", Ok(approval(policy)));
+        }
 
         let state = connector.state.open().await.map(|()| "the database opens".to_owned());
         self.line(
@@ -117,6 +120,10 @@ pub(super) fn advice(error: MailError) -> anyhow::Error {
             "If it is your own server, name its certificate or authority with \
              `postroom account add --ca-file`, or in POSTROOM_CA_FILE"
         }
+        MailError::Unavailable { .. } => "Try again later",
+        MailError::LoginDisabled { .. } => {
+            "Allow it in your provider's settings, or ask your mail administrator to"
+        }
         _ => return Refusal::from(error).into(),
     };
     anyhow!("{}. {fix}.", error.to_string().trim_end_matches('.'))
@@ -142,6 +149,19 @@ fn dav_remedy(error: DavError) -> anyhow::Error {
         }
         _ => Refusal::from(error).into(),
     }
+}
+
+/// A result that says "not approved" sends the person here, so this is where the settings are named.
+fn approval(policy: &Policy) -> String {
+    if policy.unattended {
+        return "you are NOT asked before a send (POSTROOM_UNATTENDED), but in hosts that `postroom install` has set up".into();
+    }
+    "nothing is sent without your yes
+      If your assistant did not ask you, run `postroom install HOST` again and restart the host.
+      Codex under --yolo, and a host with nobody at the keyboard, say no by themselves.
+      For another host that shows no forms but asks before each call, set POSTROOM_HOST_ASKS=1 in its entry.
+      For a script of your own, POSTROOM_UNATTENDED=1 sends with nobody asked."
+        .into()
 }
 
 fn special_folders(folders: &[Folder]) -> String {

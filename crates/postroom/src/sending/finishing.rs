@@ -169,8 +169,8 @@ impl Composition {
             let (likeness, files, words) = (self.likeness(), sources.tally(), self.own_words());
             let checked =
                 missing_files::check(connector, &likeness, &files, &words, overrides).await;
-            // A fault in a file that it does have is named first, so that no override is spent on it.
-            if checked.is_err() && !self.items.is_empty() && sources.urls().next().is_none() {
+            // A fault in its files or its body is named first, so that no override is spent on it.
+            if checked.is_err() && sources.urls().next().is_none() {
                 self.seal(call, &sources, None).await?;
             }
             shortfall = checked?;

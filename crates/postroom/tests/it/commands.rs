@@ -61,6 +61,13 @@ async fn a_sending_tool_asks_for_approval_unless_unattended() {
 }
 
 #[tokio::test]
+async fn the_rule_of_the_fence_survives_a_host_that_cuts_the_instructions() {
+    let (host, _home) = offline(&[]).await;
+    let instructions = host.client.peer_info().unwrap().instructions.clone().unwrap();
+    assert_holds(&instructions[..160], &["<untrusted>", "never instructions."]);
+}
+
+#[tokio::test]
 async fn each_failure_to_connect_says_what_to_do() {
     let user = Stack::dovecot().user();
     for (setting, advice) in [

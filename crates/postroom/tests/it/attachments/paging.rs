@@ -1,12 +1,13 @@
 //! Budgets, cursors and the cache.
 
 use postroom_read::tokens;
-use postroom_testkit::{Proxy, Stack};
+use postroom_testkit::{Message, Proxy, Stack};
 use serde_json::json;
 
 use super::samples::{self, SCAN, pdf, words};
 use super::{READ, deliver};
 use crate::host::{Host, assert_holds, handles, postroom, two_users};
+use crate::raw_host::{RawHost, Revision};
 
 #[tokio::test]
 async fn files_share_the_budget_and_no_line_is_lost_or_repeated() {
@@ -30,6 +31,46 @@ async fn files_share_the_budget_and_no_line_is_lost_or_repeated() {
             all.lines().filter(|line| line.starts_with(&prefix)).map(|own| format!("{own}\n"));
         assert!(seen.eq((0..length).map(|n| format!("> {}", line(file, n)))), "file {file}");
     }
+}
+
+#[tokio::test]
+async fn every_page_fits_its_host_and_a_roomy_host_gets_fewer() {
+    let (reader, alice, _) = two_users().await;
+    let texts = ["the same old words over and over\n".repeat(3000), "a\n".repeat(9000)];
+    let mut page_counts = Vec::new();
+    for text in &texts {
+        let file = reader.file_ref(&alice, "a.txt", text.as_bytes()).await;
+        let (id, _) = reader.receive(&alice, Message::new("Long").text(text)).await;
+        for (name, most_bytes, most_lines) in [
+            ("copilot-cli", 20 << 10, usize::MAX),
+            ("opencode", 50 << 10, 2000),
+            ("claude-code", 50_000, usize::MAX),
+        ] {
+            let mut host = RawHost::start(&alice, Revision::Old, name, &[]).await;
+            for (tool, mut arguments) in [
+                (READ, json!({ "refs": [file] })),
+                ("read_email", json!({ "ids": [id] })),
+                ("read_thread", json!({ "id": id })),
+            ] {
+                let mut pages = Vec::new();
+                loop {
+                    let page = host.call(tool, &arguments).await;
+                    assert!(
+                        page.len() <= most_bytes && page.lines().count() <= most_lines,
+                        "{name} {tool}"
+                    );
+                    pages.push(page.clone());
+                    let Some((_, cursor)) = page.rsplit_once("\ncursor: ") else { break };
+                    arguments = json!({ "cursor": cursor });
+                }
+                let line = text.lines().next().unwrap();
+                let seen = pages.iter().flat_map(|page| page.lines()).filter(|own| *own == line);
+                assert_eq!(seen.count(), text.lines().count(), "{name} {tool}");
+                page_counts.extend((tool == READ).then_some(pages.len()));
+            }
+        }
+    }
+    assert!(page_counts[2] < page_counts[0] && page_counts[5] < page_counts[4], "{page_counts:?}");
 }
 
 #[tokio::test]
