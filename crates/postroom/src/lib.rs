@@ -24,5 +24,4 @@ mod tools;
 pub use call::CallContext;
 pub use connector::{Account, Connector};
 pub use refusal::Refusal;
-pub use sending::barred_in;
-pub use tools::{Reply, sending_tools};
+pub use tools::Reply;

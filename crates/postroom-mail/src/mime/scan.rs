@@ -9,13 +9,13 @@ use mail_parser::MessageParser;
 
 use super::{Encoding, Headers, Parameters, Part, Section};
 
-/// The tree of parts of `message`, each with its byte range. With too many parts it is one
-/// file, so that none goes missing.
+/// The tree of parts of `message`, each with its byte range. With too many parts, or too much
+/// in their headers, it is one file, so that none goes missing.
 pub(crate) fn scan(message: impl BufRead) -> io::Result<Part> {
-    let mut scanner =
-        Scanner { message, offset: 0, line: Vec::new(), boundaries: Vec::new(), parts: 0 };
+    let (line, boundaries) = Default::default();
+    let mut scanner = Scanner { message, offset: 0, line, boundaries, parts: 0, header_bytes: 0 };
     let (root, _) = scanner.part("text/plain")?;
-    Ok(if scanner.parts > MOST_PARTS { Part::whole_message("", scanner.offset) } else { root })
+    Ok(if scanner.is_over_budget() { Part::whole_message("", scanner.offset) } else { root })
 }
 
 /// The lines up to and including the first empty one.
@@ -38,6 +38,8 @@ struct Scanner<R> {
     boundaries: Vec<Vec<u8>>,
     /// How many have begun, at all depths.
     parts: usize,
+    /// Their headers together, of which names and parameters are kept.
+    header_bytes: usize,
 }
 
 /// Where a stretch of content ended, and at what.
@@ -81,7 +83,7 @@ impl<R: BufRead> Scanner<R> {
         let digest = parent.media_type == "multipart/digest";
         self.boundaries.push(boundary);
         let mut stop = self.content()?;
-        while stop.boundary == Some((depth, false)) && self.parts <= MOST_PARTS {
+        while stop.boundary == Some((depth, false)) && !self.is_over_budget() {
             let child;
             (child, stop) = self.part(if digest { "message/rfc822" } else { "text/plain" })?;
             parent.children.push(child);
@@ -91,6 +93,10 @@ impl<R: BufRead> Scanner<R> {
             Some((at, _)) if at == depth => self.content(),
             _ => Ok(stop),
         }
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.parts > MOST_PARTS || self.header_bytes > MOST_HEADER_BYTES
     }
 
     fn content(&mut self) -> io::Result<Stop> {
@@ -125,6 +131,7 @@ impl<R: BufRead> Scanner<R> {
             if let Some(block) = header.as_mut() {
                 if block.len() < LARGEST_HEADER_BLOCK {
                     block.extend_from_slice(&self.line);
+                    self.header_bytes += length;
                 }
                 if at_line_start && length == line_end {
                     return Ok(None);
@@ -167,6 +174,7 @@ fn describe(block: &[u8], default_type: &str) -> (Part, Option<Vec<u8>>) {
 
 const DEEPEST: usize = 100;
 const MOST_PARTS: usize = 10_000;
+const MOST_HEADER_BYTES: usize = 8 << 20;
 const LONGEST_LINE: u64 = 1 << 20;
 const LARGEST_HEADER_BLOCK: usize = 1 << 20;
 
@@ -192,6 +200,17 @@ mod tests {
             one --b\r\n--bb\r\n--b \r\nContent-Type: multipart/mixed; boundary=\"c\"\r\n\r\n\
             --c\r\n\r\nnever closed\r\n\r\n--b\r\n\r\n\r\n--b--\r\nepilogue";
         assert_eq!(contents(message), ["one --b\r\n--bb", "never closed\r\n", ""]);
+    }
+
+    #[test]
+    fn a_message_whose_headers_would_fill_the_memory_is_one_file() {
+        let part = format!("--b\nContent-Type: a/b; name={}\n\n\n", "n".repeat(900_000));
+        let tree = |parts| {
+            let message =
+                format!("Content-Type: multipart/mixed; boundary=b\n\n{}", part.repeat(parts));
+            scan(message.as_bytes()).unwrap()
+        };
+        assert_eq!((tree(2).children.len(), tree(12).section), (2, Section::Whole));
     }
 
     #[test]

@@ -82,7 +82,10 @@ pub(super) async fn objection_to_host(
 }
 
 /// Why `text` may not leave with a mailbox's file: it names a barred address or host.
-pub async fn barred_in(connector: &Connector, text: &str) -> Result<Option<String>, Refusal> {
+pub(crate) async fn barred_in(
+    connector: &Connector,
+    text: &str,
+) -> Result<Option<String>, Refusal> {
     let barred = BTreeMap::from_iter(connector.state.recall_all::<Planted>().await?);
     if barred.is_empty() {
         return Ok(None);

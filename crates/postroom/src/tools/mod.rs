@@ -66,7 +66,7 @@ const TOOLS: &[Entry] = &[
 ];
 
 /// The names of the tools that reach other people.
-pub fn sending_tools() -> impl Iterator<Item = &'static str> {
+pub(crate) fn sending_tools() -> impl Iterator<Item = &'static str> {
     TOOLS.iter().filter(|tool| tool.effect == Effect::Sends).map(|tool| tool.name)
 }
 
