@@ -23,9 +23,6 @@ impl SendTo {
         for entry in text.split([',', ';', ' ', '\n']).filter(|entry| !entry.is_empty()) {
             let entry =
                 entry.strip_prefix('*').filter(|rest| rest.starts_with('@')).unwrap_or(entry);
-            if entry.contains('*') {
-                return None;
-            }
             match entry.starts_with('@') {
                 true => list
                     .domains
@@ -105,6 +102,5 @@ mod tests {
         assert_eq!(allowed, [true, false, false]);
         assert_eq!([",", "example.org", "@"].map(SendTo::parse), [None, None, None]);
         assert_eq!(SendTo::parse("*@example.org"), SendTo::parse("@example.org"));
-        assert_eq!(["sam*@example.org", "@*.example.org"].map(SendTo::parse), [None, None]);
     }
 }
