@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use sqlx::AssertSqlSafe;
 
 use crate::{Error, State, from_now, now};
 
@@ -49,17 +50,26 @@ impl State {
         Ok(())
     }
 
-    /// Up to `limit` of this user's entries, newest first, after skipping `skip`.
-    pub async fn audit_entries(&self, skip: u32, limit: u32) -> Result<Vec<AuditEntry>, Error> {
-        let details: Vec<String> = sqlx::query_scalar(
-            "SELECT detail FROM deeds WHERE owner = $1 AND expires > $2 ORDER BY created DESC, id LIMIT $3 OFFSET $4",
-        )
-        .bind(self.owner())
-        .bind(now())
-        .bind(i64::from(limit))
-        .bind(i64::from(skip))
-        .fetch_all(self.pool().await?)
-        .await?;
+    /// Up to `limit` of the entries of `owners` together, newest first, after skipping `skip`.
+    pub async fn audit_entries(
+        &self,
+        owners: &[&str],
+        skip: u32,
+        limit: u32,
+    ) -> Result<Vec<AuditEntry>, Error> {
+        // NULL matches no row, and keeps the list from being empty.
+        let places: Vec<_> = (4..4 + owners.len()).map(|number| format!(", ${number}")).collect();
+        let select = format!(
+            "SELECT detail FROM deeds WHERE expires > $1 AND owner IN (NULL{})
+             ORDER BY created DESC, id LIMIT $2 OFFSET $3",
+            places.concat()
+        );
+        let select = sqlx::query_scalar(AssertSqlSafe(select));
+        let mut select = select.bind(now()).bind(i64::from(limit)).bind(i64::from(skip));
+        for owner in owners {
+            select = select.bind(*owner);
+        }
+        let details: Vec<String> = select.fetch_all(self.pool().await?).await?;
         details.iter().map(|detail| Ok(serde_json::from_str(detail)?)).collect()
     }
 

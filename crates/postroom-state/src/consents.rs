@@ -2,6 +2,8 @@
 //!
 //! Ending a consent only makes it expire, which stops its tokens at once. The service then takes the
 //! row, since it needs the login once more to clear away what the app left in the mailbox.
+//! Its `expires` is then minus the time of its ending: past by any replica's clock, and still an
+//! age for the sweep to go by.
 
 use std::time::Duration;
 
@@ -64,14 +66,15 @@ impl State {
         self.select_consents(select, self.owner()).await
     }
 
-    /// The live consents of all users that the identity `digest` leads to.
+    /// The live consents of all users that the identity `digest` leads to. Anyone can add to those
+    /// of an address, so only the oldest 1,000 are given.
     pub async fn consents_identified_by<T: DeserializeOwned>(
         &self,
         digest: &Sha256,
     ) -> Result<Vec<Consent<T>>, Error> {
         let select =
             "SELECT id, owner, detail, login, created FROM consents JOIN identities USING (owner)
-             WHERE digest = $1 AND expires > $2 ORDER BY created";
+             WHERE digest = $1 AND expires > $2 ORDER BY created LIMIT 1000";
         self.select_consents(select, &digest.to_string()).await
     }
 
@@ -91,21 +94,22 @@ impl State {
     /// Ends one of this user's consents, and says whether it was live.
     pub async fn end_consent(&self, id: &str) -> Result<bool, Error> {
         let update =
-            "UPDATE consents SET expires = 0 WHERE owner = $1 AND id = $2 AND expires > $3";
-        let update = sqlx::query(update).bind(self.owner()).bind(id).bind(now());
+            "UPDATE consents SET expires = $4 WHERE owner = $1 AND id = $2 AND expires > $3";
+        let update = sqlx::query(update).bind(self.owner()).bind(id).bind(now()).bind(-now());
         Ok(update.execute(self.pool().await?).await?.rows_affected() > 0)
     }
 
     /// Ends all of this user's consents.
     pub async fn end_consents(&self) -> Result<(), Error> {
-        let update = sqlx::query("UPDATE consents SET expires = 0 WHERE owner = $1");
-        update.bind(self.owner()).execute(self.pool().await?).await?;
+        let update = sqlx::query("UPDATE consents SET expires = $2 WHERE owner = $1");
+        update.bind(self.owner()).bind(-now()).execute(self.pool().await?).await?;
         Ok(())
     }
 
     /// Ends the consent that a family of refresh tokens is tied to, whoever gave it.
     pub async fn end_family(&self, family: &str) -> Result<u64, Error> {
-        let update = sqlx::query("UPDATE consents SET expires = 0 WHERE family = $1").bind(family);
+        let update = sqlx::query("UPDATE consents SET expires = $2 WHERE family = $1");
+        let update = update.bind(family).bind(-now());
         Ok(update.execute(self.pool().await?).await?.rows_affected())
     }
 

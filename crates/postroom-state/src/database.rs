@@ -54,12 +54,9 @@ impl State {
     pub async fn sweep(&self) -> Result<(), Error> {
         let pool = self.pool().await?;
         self.remove_erased().await?;
-        for statement in SWEEPS {
-            sqlx::query(*statement).bind(now() - KEPT_PAST_EXPIRY).execute(pool).await?;
+        for (statement, grace) in SWEEPS {
+            sqlx::query(*statement).bind(now() - grace).execute(pool).await?;
         }
-        // Strangers can add these, and none of them has a handle to report on.
-        let credentials = sqlx::query("DELETE FROM credentials WHERE expires < $1");
-        credentials.bind(now()).execute(pool).await?;
         Ok(())
     }
 }
@@ -144,20 +141,26 @@ async fn migrate(
 pub(crate) const MIGRATIONS: &[&str] =
     &[include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
 
-const SWEEPS: &[&str] = &[
-    "DELETE FROM file_refs WHERE expires < $1",
-    "DELETE FROM memos WHERE expires < $1",
-    "DELETE FROM sends WHERE expires < $1",
-    "DELETE FROM consents WHERE expires < $1",
-    "DELETE FROM attempts WHERE expires < $1",
-    "DELETE FROM deeds WHERE expires < $1",
-    "DELETE FROM erased WHERE expires < $1",
+/// Each statement, and how long its rows stay past their expiry.
+const SWEEPS: &[(&str, i64)] = &[
+    ("DELETE FROM credentials WHERE expires <= $1", 0),
+    ("DELETE FROM memos WHERE expires <= $1", 0),
+    // They stay so that a handle is reported as expired and not as unknown.
+    ("DELETE FROM file_refs WHERE expires < $1", DAY),
+    ("DELETE FROM sends WHERE expires < $1", DAY),
+    ("DELETE FROM attempts WHERE expires < $1", DAY),
+    ("DELETE FROM deeds WHERE expires < $1", DAY),
+    ("DELETE FROM erased WHERE expires < $1", DAY),
+    // A service takes these as it clears away after them, so this is for where none runs.
+    ("DELETE FROM consents WHERE ABS(expires) < $1", 30 * DAY),
     // Those whose login is under a key that the service no longer has.
-    "DELETE FROM guests WHERE owner NOT IN
-     (SELECT owner FROM consents WHERE expires >= $1 UNION SELECT owner FROM deeds)",
+    (
+        "DELETE FROM guests WHERE owner NOT IN
+         (SELECT owner FROM consents WHERE expires >= $1 UNION SELECT owner FROM deeds)",
+        DAY,
+    ),
 ];
 
-/// An expired row stays a day, so that its handle is reported as expired and not as unknown.
-const KEPT_PAST_EXPIRY: i64 = 24 * 60 * 60 * 1000;
+const DAY: i64 = 24 * 60 * 60 * 1000;
 /// It covers the queue for a connection too, which a burst of calls can make long.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(20);

@@ -69,6 +69,48 @@ async fn a_consent_is_ended_by_its_owner_or_its_family_and_stays_ended() {
 }
 
 #[tokio::test]
+async fn a_consent_that_has_ended_in_any_way_outlasts_a_sweep() {
+    let database = Database::new();
+    let users = ["a", "b", "c"].map(|name| database.open().of(name));
+    for user in &users {
+        user.add_consent(user.owner(), &"app", None, HOUR).await.unwrap();
+    }
+    users[0].end_consent("a").await.unwrap();
+    users[1].end_consents().await.unwrap();
+    users[2].end_family("c").await.unwrap();
+    users[0].sweep().await.unwrap();
+    for user in &users {
+        assert_eq!(user.take_ended_consents::<String>().await.unwrap().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn only_so_many_consents_are_loaded_for_one_identity() {
+    let (database, address) = (Database::new(), Sha256::of("address"));
+    let state = database.open().of("alice");
+    state.add_identity(&address).await.unwrap();
+    for number in 0..1001 {
+        state.add_consent(&number.to_string(), &"app", None, HOUR).await.unwrap();
+    }
+    assert_eq!(state.consents_identified_by::<String>(&address).await.unwrap().len(), 1000);
+}
+
+#[tokio::test]
+async fn the_records_of_several_owners_are_paged_as_one() {
+    let database = Database::new();
+    let state = database.open();
+    for (second, owner) in (0..).zip(["a", "", "other", "a", ""]) {
+        let at = chrono::DateTime::from_timestamp(second, 0).unwrap();
+        let entry = AuditEntry { at, ..entry(&second.to_string()) };
+        state.of(owner).add_audit_entry(&entry.outcome, &entry).await.unwrap();
+    }
+    let page = state.audit_entries(&["a", ""], 1, 2).await.unwrap();
+    assert_eq!(page.into_iter().map(|entry| entry.outcome).collect::<Vec<_>>(), ["3", "1"]);
+    assert_eq!(state.audit_entries(&["a", ""], u32::MAX, 2).await.unwrap(), []);
+    assert_eq!(state.audit_entries(&[], 0, 2).await.unwrap(), []);
+}
+
+#[tokio::test]
 async fn of_racing_rotations_one_is_stored_and_nothing_of_the_others() {
     let database = Database::new();
     let state = database.open();
@@ -112,7 +154,10 @@ async fn erasing_one_user_leaves_the_other_and_lets_no_row_come_back() {
     assert_eq!(users[0].identified_by(&identity).await.unwrap(), ["bob"]);
     for (user, left) in users.iter().zip([0, 1]) {
         assert_eq!(user.consents::<String>().await.unwrap().len(), left);
-        assert_eq!(user.audit_entries(0, 10).await.unwrap(), vec![entry.clone(); left]);
+        assert_eq!(
+            user.audit_entries(&[user.owner()], 0, 10).await.unwrap(),
+            vec![entry.clone(); left]
+        );
     }
     users[0].readmit().await.unwrap();
     in_flight.add_audit_entry("2", &entry).await.unwrap();

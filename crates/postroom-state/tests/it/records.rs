@@ -122,4 +122,8 @@ async fn a_memo_holds_until_it_expires_or_is_forgotten() {
     state.forget::<Lasting<60>>("a").await.unwrap();
     assert_eq!(state.recall_all().await.unwrap(), [("b".to_owned(), Lasting::<60>(2))]);
     assert_eq!(state.recall::<Lasting<0>>("c").await.unwrap(), None);
+
+    state.sweep().await.unwrap();
+    assert!(!state.forget_if_equal("c", &Lasting::<0>(3)).await.unwrap());
+    assert!(state.forget_if_equal("b", &Lasting::<60>(2)).await.unwrap());
 }

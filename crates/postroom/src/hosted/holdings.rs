@@ -1,7 +1,5 @@
 //! All that the service holds for one mailbox, which may lie under several ids.
 
-use std::cmp::Reverse;
-
 use futures_util::future::try_join_all;
 use postroom_state::{AuditEntry, Error, State};
 use serde::{Deserialize, Serialize};
@@ -38,12 +36,7 @@ impl Holdings {
         skip: u32,
         limit: u32,
     ) -> Result<Vec<AuditEntry>, Error> {
-        let mut entries = Vec::new();
-        for id in self.owners(self.has_record_of_tokens) {
-            entries.extend(state.of(id).audit_entries(0, skip.saturating_add(limit)).await?);
-        }
-        entries.sort_by_key(|entry| Reverse(entry.at));
-        Ok(entries.into_iter().skip(skip as usize).take(limit as usize).collect())
+        state.audit_entries(&self.owners(self.has_record_of_tokens), skip, limit).await
     }
 
     /// The ids under which its rows lie. The tokens' is empty.
