@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fixtures import contract
-from fixtures.hosted import Account, App, Remote, Service, wait_until, with_password
+from fixtures.hosted import KEY, Account, App, Remote, Service, wait_until, with_password
 from fixtures.messages import compose
 from fixtures.mock_servers import MockServer, imap_that_answers, write_own_certificate
 from fixtures.relay import Relay
@@ -164,15 +164,16 @@ def test_a_second_password_that_works_ends_nothing(service: Service, alice: User
     assert len(Account(service.http, app.url, alice, imap=server, password="c").apps()) == 2
 
 
+@pytest.mark.parametrize("key", [KEY, "another key, of a sufficient length"])
 def test_a_new_password_in_the_settings_ends_earlier_consents(
-    service: Service, alice: User
+    service: Service, alice: User, key: str
 ) -> None:
     url = service.operated_by(alice).start().url
     thief, token = App(service.http, url).connect(alice), service.token()
     assert statuses(thief.at(service.start("--public-url", url))) == [200]
 
     alice = with_password(alice, "a new and longer password")
-    service.settings["POSTROOM_PASSWORD"] = alice.password
+    service.settings |= {"POSTROOM_PASSWORD": alice.password, "POSTROOM_SECRET_KEY": key}
     restarted = service.start("--public-url", url)
     assert statuses(thief.at(restarted), Remote(service.http, restarted.url, token)) == [401, 200]
     assert statuses(App(service.http, restarted.url).connect(alice)) == [200]
@@ -253,6 +254,48 @@ def test_erasing_during_a_send_leaves_nothing(service: Service, alice: User, dat
     assert alice.address not in service.stored()
     assert statuses(remote, bystander) == [401, 200]
     assert "Nothing is held" in Account(service.http, app.url, alice).text()
+
+
+def test_repeated_erasing_puts_off_only_its_own_rewrites(service: Service, alice: User) -> None:
+    app = open_to_all(service)
+
+    def leaves_traces() -> bool:
+        app.connect(alice)
+        page = Account(service.http, app.url, alice).do("erase").text
+        assert "Erased" in page
+        return "Traces may remain" in page
+
+    assert [leaves_traces() for _ in range(4)] == [False, False, False, True]
+    with closing(sqlite3.connect(service.home / "state.db")) as database:
+        due = "SELECT 1 FROM memos WHERE kind = 'compaction due'"
+        assert database.execute(due).fetchall()
+        service.start("--open-signup")
+        wait_until(lambda: not database.execute(due).fetchall())
+    # The address is only text in the proxy's header.
+    service.http.headers["X-Forwarded-For"] = "192.0.2.1"
+    assert not leaves_traces()
+
+
+def test_a_user_has_only_so_many_apps(service: Service, alice: User) -> None:
+    app = open_to_all(service)
+    app.connect(alice)
+    copy = "SELECT 'c{0}', owner, detail, 'c{0}', created, expires, login FROM consents LIMIT 1"
+    service.sql("".join(f"INSERT INTO consents {copy.format(n)};" for n in range(99)))
+    assert "has 100 apps connected" in app.submit(alice).text
+    Account(service.http, app.url, alice).do("disconnect", app="c0")
+    assert statuses(app.connect(alice)) == [200]
+
+
+@pytest.mark.parametrize("way", ["revoke", "erase"])
+def test_a_session_ends_with_its_token(service: Service, alice: User, way: str) -> None:
+    url, token = service.operated_by(alice).start().url, service.token()
+    session = Account(service.http, url, alice, password=token)
+    assert "Your account" in session.text()
+    if way == "revoke":
+        service.run("token", "revoke", token).check_returncode()
+    else:
+        Account(service.http, url, alice).do("erase")
+    assert "<h1>Sign in</h1>" in session.text()
 
 
 def test_the_operator_can_erase_a_guest(service: Service, alice: User) -> None:

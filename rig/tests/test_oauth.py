@@ -72,6 +72,7 @@ def test_a_token_can_be_revoked(app: App, alice: User, kind: str) -> None:
     form = {"client_id": app.id, "token": tokens.json()[kind]}
     assert app.http.post(f"{app.url}/revoke", data=form).status_code == 200
     assert app.remote(tokens).post().status_code == 401
+    assert error_of(app.refresh(tokens.json()["refresh_token"])) == "invalid_grant"
 
 
 def test_a_token_works_only_at_the_address_it_is_for(
@@ -165,6 +166,12 @@ def test_guesses_from_one_network_count_together(service: Service, app: App, ali
     for number in range(40):
         assert status(f"192.0.2.{number}, 2001:db8::{number}", address=f"a{number}@{DOMAIN}") == 403
     assert (status("2001:db8::ffff"), status("2001:db8:0:1::1")) == (429, 303)
+
+
+def test_retries_at_a_locked_address_lock_out_nobody_else(app: App, alice: User) -> None:
+    retries = [app.submit(alice, address=f"locked@{DOMAIN}").status_code for _ in range(45)]
+    assert retries == [403] * 10 + [429] * 35
+    assert app.submit(alice).status_code == 303
 
 
 def test_strangers_and_guessers_stay_out(service: Service, app: App, alice: User) -> None:

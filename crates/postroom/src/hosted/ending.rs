@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::Service;
 use super::consent::{self, Consent};
-use super::front::Failure;
+use super::front::{Caller, Failure};
 use super::holdings::Holdings;
 use super::identity::{guests_with_address, identify_earlier_guests};
 use super::sealing::Key;
@@ -36,7 +36,11 @@ impl Service {
     }
 
     /// Ends every app of a mailbox, and erases what is held for it.
-    pub(super) async fn erase(self: &Arc<Self>, held: Holdings) -> Result<Leftovers, Failure> {
+    pub(super) async fn erase(
+        self: &Arc<Self>,
+        held: Holdings,
+        caller: Caller,
+    ) -> Result<Leftovers, Failure> {
         let service = self.clone();
         self.to_the_end(async move {
             let (state, owners) = (&service.state, held.owners(held.has_tokens));
@@ -52,7 +56,7 @@ impl Service {
                 state.of(user).erase().await?;
                 service.users.forget(user);
             }
-            let compacted = state.compact().await.unwrap_or_else(|error| {
+            let compacted = service.compact_for(caller).await.unwrap_or_else(|error| {
                 tracing::error!(%error, "the database keeps traces of an erased user");
                 false
             });

@@ -5,6 +5,7 @@ use postroom_mail::provider::Provider;
 use postroom_mail::{Address, Field, Role, Term};
 
 use super::identity::{Identity, split};
+use super::limit::{Attempt, Limit};
 use super::login::Login;
 use super::page::Fields;
 use super::rejection::{Rejection, Server};
@@ -17,6 +18,7 @@ use crate::setup::discovery::{Found, Network, discover};
 impl Service {
     pub(super) async fn prove_guest(
         &self,
+        attempt: &mut Attempt,
         address: &Address,
         password: String,
         form: &mut Fields,
@@ -38,6 +40,7 @@ impl Service {
             )));
         }
 
+        attempt.count(Limit::on_failures_at(&identity), &self.state).await?;
         let account = Account::new(settings, &self.facilities.tls);
         let folders = account.store.folders().await;
         folders.map_err(|error| Rejection::of_mail(Server::Incoming, &error))?;

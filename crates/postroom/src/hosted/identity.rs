@@ -182,6 +182,7 @@ pub(super) fn split(user: &str) -> (&str, Option<&str>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::hosted::limit::Limit;
 
     fn identity((server, user, address): (&str, &str, &str)) -> Identity {
         let user = (!user.is_empty()).then_some(user);
@@ -207,6 +208,14 @@ mod tests {
         ] {
             assert_eq!(identity(one).is_same_mailbox(&identity(other)), is_same, "{other:?}");
         }
+    }
+
+    #[test]
+    fn addresses_that_lead_to_one_login_share_its_guesses() {
+        let limit = |server, address| Limit::on_failures_at(&identity((server, "", address)));
+        let (icloud, own) = ("imaps://imap.mail.me.com", "imaps://mail.a.test");
+        assert_eq!(limit(icloud, "sam@a1.test"), limit(icloud, "Sam@a2.test"));
+        assert_ne!(limit(own, "sam@a1.test"), limit(own, "sam@a2.test"));
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod authenticate;
 mod authorize;
 mod chat_hosts;
 mod client_documents;
+mod compacting;
 pub(crate) mod consent;
 pub(crate) mod drop_zone;
 mod ending;
@@ -207,6 +208,9 @@ impl Service {
             loop {
                 if let Err(error) = self.state.sweep().await {
                     tracing::warn!(%error, "expired records stay");
+                }
+                if let Err(error) = self.compact_if_due().await {
+                    tracing::error!(%error, "the database keeps traces of an erased user");
                 }
                 sleep(Duration::from_secs(60 * 60)).await;
             }

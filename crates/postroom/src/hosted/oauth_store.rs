@@ -92,8 +92,16 @@ impl Storage for Store {
         Ok(giver.map(|_| Arc::new(token)))
     }
 
+    /// It ends the whole consent, as RFC 7009 §2.1 allows.
     async fn delete_token(&self, token: &str) -> Result<()> {
-        Slot::of(ACCESS, token).take::<IssuedToken>(&self.0).await.map(drop).map_err(failed)
+        let slot = Slot::of(ACCESS, token);
+        let token = slot.get::<IssuedToken>(&self.0).await.map_err(failed)?;
+        if let Some(consent) = token.and_then(|token| token.subject)
+            && let Some(state) = self.giver(&consent).await?
+        {
+            state.end_consent(&consent).await.map_err(failed)?;
+        }
+        slot.take::<IssuedToken>(&self.0).await.map(drop).map_err(failed)
     }
 
     async fn put_refresh_token(&self, record: RefreshTokenRecord) -> Result<WriteOutcome> {

@@ -49,7 +49,7 @@ impl Service {
     }
 
     /// Ends the consents of an `account` of the operator's, if its password in the settings is
-    /// not the one that was there before. Says whether it did.
+    /// not known to be the one that was there before. Says whether it did.
     pub(super) async fn notice_new_password(
         &self,
         account: &AccountSettings,
@@ -58,8 +58,9 @@ impl Service {
         let Some(digest) = slow_digest(account, id.clone()).await else { return Ok(false) };
         let state = self.state.of(&id);
         let known = state.recall::<PasswordDigest>("").await?;
-        let known: Option<String> = known.and_then(|known| self.key.open(&id, &known.0));
-        if known.as_ref() == Some(&digest) {
+        // Under another key it does not open, and the password may have changed with the key.
+        let opened: Option<String> = known.as_ref().and_then(|known| self.key.open(&id, &known.0));
+        if opened.as_ref() == Some(&digest) {
             return Ok(false);
         }
         if known.is_some() {

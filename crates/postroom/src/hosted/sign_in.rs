@@ -10,10 +10,10 @@ use tokio::time::timeout;
 
 use super::Service;
 use super::consent::{self, Consent};
-use super::front::Caller;
+use super::front::{Caller, Failure};
 use super::holdings::Holdings;
 use super::identity::{Identity, account_id};
-use super::limit::Limit;
+use super::limit::{Attempt, Limit};
 use super::login::Login;
 use super::page::{Fields, ZONE_SCRIPT};
 use super::rejection::{Rejection, Server};
@@ -50,22 +50,15 @@ impl Service {
             Rejection::Incomplete("Enter your whole mail address, such as sam@example.com.".into())
         };
         let address = Address::new("", form.get("address")).map_err(incomplete)?;
-        let mut limits =
-            vec![Limit::on_failures_from(caller), Limit::on_failures_for(address.email())];
-        // A guest's password is tried on their login name, whatever address they give with it.
-        let user = form.get("user");
-        if !user.is_empty() && user.to_lowercase() != address.key() {
-            limits.push(Limit::on_failures_for(user));
-        }
-        for limit in limits.iter().chain([&Limit::on_sign_ins(caller)]) {
-            limit.spend(&self.state).await?;
-        }
-        let proved = timeout(LONGEST_PROOF, self.prove(&address, form, access)).await;
-        let proved = proved.unwrap_or(Err(Rejection::TooSlow));
+        let mut attempt = Attempt::default();
+        let proving = async {
+            self.begin(&mut attempt, caller, &address, form.get("user")).await?;
+            let proving = self.prove(&mut attempt, &address, form, access);
+            timeout(LONGEST_PROOF, proving).await.unwrap_or(Err(Rejection::TooSlow))
+        };
+        let proved = proving.await;
         if !proved.as_ref().map_or_else(Rejection::is_failed_guess, |proved| proved.has_guessed) {
-            for limit in &limits {
-                limit.refund(&self.state).await?;
-            }
+            attempt.refund(&self.state).await?;
         }
 
         let person = proved?.person;
@@ -83,8 +76,26 @@ impl Service {
         Ok(SignIn { person, holdings, zone: Zone::named(zone).is_ok().then(|| zone.to_owned()) })
     }
 
+    /// Counts `attempt` against each limit that the form alone names.
+    async fn begin(
+        &self,
+        attempt: &mut Attempt,
+        caller: Caller,
+        address: &Address,
+        user: &str,
+    ) -> Result<(), Failure> {
+        attempt.count(Limit::on_failures_from(caller), &self.state).await?;
+        attempt.count(Limit::on_failures_for(address.email()), &self.state).await?;
+        // A guest's password is tried on their login name, whatever address they give with it.
+        if !user.is_empty() {
+            attempt.count(Limit::on_failures_for(user), &self.state).await?;
+        }
+        Limit::on_sign_ins(caller).spend(&self.state).await
+    }
+
     async fn prove(
         &self,
+        attempt: &mut Attempt,
         address: &Address,
         form: &mut Fields,
         access: Option<Access>,
@@ -103,7 +114,7 @@ impl Service {
         match self.settings.accounts.iter().find(|account| account.address == *address) {
             Some(account) => self.prove_member(account, password, access).await,
             None if self.guests.admit(address) => {
-                self.prove_guest(address, password, form, access).await
+                self.prove_guest(attempt, address, password, form, access).await
             }
             None => Err(Rejection::Wrong),
         }

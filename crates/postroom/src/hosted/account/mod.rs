@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
+use super::consent::Permission;
 use super::front::Caller;
 use super::holdings::Holdings;
 use super::page::{Fields, Page};
@@ -23,8 +24,19 @@ mod pages;
 struct Session {
     /// `None` with a bearer token, which an assistant may hold too, and which therefore only looks.
     mailbox: Option<Mailbox>,
+    /// The id of that token, with which the session ends.
+    token: Option<String>,
     holdings: Holdings,
     zone: Option<String>,
+}
+
+impl Session {
+    /// The one in `slot`, while it lasts.
+    async fn of(slot: &Slot, service: &Service) -> Result<Option<Self>, postroom_state::Error> {
+        let Some(session) = slot.get::<Self>(&service.state).await? else { return Ok(None) };
+        let Some(token) = &session.token else { return Ok(Some(session)) };
+        Ok(service.state.consent::<Permission>(token).await?.map(|_| session))
+    }
 }
 
 /// Whose page it is.
@@ -49,7 +61,7 @@ pub(super) async fn show(
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<Page, Page> {
-    let Some(session) = session_slot(&headers).get::<Session>(&service.state).await? else {
+    let Some(session) = Session::of(&session_slot(&headers), &service).await? else {
         return Ok(pages::sign_in(&service, &Fields::default(), None));
     };
     pages::account(&service, &session, &Fields::of_query(&uri)).await
@@ -75,7 +87,7 @@ pub(super) async fn act(
     let refuse = |status, why| pages::undone(status, undone, why);
     let expired =
         "You are no longer signed in: a sign-in lasts 15 minutes. Sign in, and try again.";
-    let session = slot.get::<Session>(&service.state).await?;
+    let session = Session::of(&slot, &service).await?;
     let session = session.ok_or_else(|| refuse(StatusCode::FORBIDDEN, expired))?;
     let Some(mailbox) = session.mailbox else {
         let why = "You are signed in with a token, with which you can only look. Sign in with your password.";
@@ -87,7 +99,7 @@ pub(super) async fn act(
     }
 
     if form.get("do") == "erase" {
-        let left = service.erase(session.holdings).await?;
+        let left = service.erase(session.holdings, caller).await?;
         return Ok(pages::erased(&mailbox, &left).into_response());
     }
     let apps = session.holdings.apps(&service.state).await?;
@@ -102,8 +114,8 @@ async fn sign_in(service: &Service, caller: Caller, mut form: Fields) -> Result<
     let signed_in = service.sign_in(caller, &mut form, None).await;
     let SignIn { person, holdings, zone } =
         signed_in.map_err(|rejection| pages::sign_in(service, &form, Some(&rejection)))?;
-    let (state, mailbox) = match &person {
-        Person::Operator(_) => (service.state.clone(), None),
+    let (state, mailbox, token) = match &person {
+        Person::Operator(token) => (service.state.clone(), None, Some(token.id.clone())),
         Person::Member(identity, _) | Person::Guest(identity, ..) => {
             let mailbox = Mailbox {
                 address: form.get("address").to_owned(),
@@ -120,10 +132,10 @@ async fn sign_in(service: &Service, caller: Caller, mut form: Fields) -> Result<
             if holdings.has_tokens {
                 state.readmit().await?;
             }
-            (state, Some(mailbox))
+            (state, Some(mailbox), None)
         }
     };
-    let (secret, session) = (random_hex::<32>(), Session { mailbox, holdings, zone });
+    let (secret, session) = (random_hex::<32>(), Session { mailbox, token, holdings, zone });
     Slot::of(COOKIE, &secret).put(&state, &session, SESSION_LIFETIME).await?;
     let secure = if service.site.0.scheme() == "https" { "; Secure" } else { "" };
     let cookie = format!("{COOKIE}={secret}; Path=/account; HttpOnly; SameSite=Strict{secure}");

@@ -27,7 +27,7 @@ pub(super) async fn account(
     session: &Session,
     query: &Fields,
 ) -> Result<Page, Page> {
-    let Session { mailbox, holdings, zone: zone_name } = session;
+    let Session { mailbox, holdings, zone: zone_name, .. } = session;
     let (state, skip) = (&service.state, query.get("skip").parse().unwrap_or(0));
     let (apps, entries) = tokio::try_join!(
         holdings.apps(state),
@@ -115,7 +115,7 @@ pub(super) fn erased(mailbox: &Mailbox, left: &Leftovers) -> Page {
         p { "If you made an app password for this service, revoke it at your provider too." }
         @if left.drafts { p.notice role="alert" { (DRAFTS_STAY) } }
         @if left.traces {
-            p.notice role="alert" { "Traces may remain on this service’s disk for now, though nothing can use them. Its operator can remove them." }
+            p.notice role="alert" { "Traces may remain on this service’s disk for now, though nothing can use them. It tries to remove them every hour." }
         }
         (kept_apart(mailbox))
     };

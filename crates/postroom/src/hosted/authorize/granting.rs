@@ -69,9 +69,15 @@ impl AppRequest {
             }
         };
 
+        let state = service.state.of(&owner);
+        if state.consents::<Permission>().await?.len() >= MOST_APPS {
+            return Err(Rejection::Incomplete(format!(
+                "This mailbox has {MOST_APPS} apps connected, which is the most that it can have. Disconnect some at {}, and try again.",
+                service.site.at("/account")
+            )));
+        }
         let mut wider = holdings.apps(&service.state).await?;
         wider.retain(|earlier| permission.narrows(&earlier.detail));
-        let state = service.state.of(&owner);
         let consent = permission.give(&state, login.as_deref(), CODE_KEPT_FOR).await?;
         if wider.is_empty() {
             return self.issue_code(service, consent, permission.access).await;
@@ -169,3 +175,5 @@ fn check_within(list: Option<&SendTo>, bound: &SendTo, whose: &str) -> Result<()
 }
 
 const PENDING: &str = "pending";
+/// Each can hold connections and a download.
+const MOST_APPS: usize = 100;
