@@ -64,6 +64,22 @@ def test_a_mailbox_is_one_user_however_it_is_typed(service: Service, alice: User
     assert len(Account(service.http, app.url, alice).apps()) == len(ways)
 
 
+def test_two_users_once_joined_are_erased_by_either_spelling(service: Service, alice: User) -> None:
+    other_name = f"localhost:{alice.ports.imaps}"
+    app = open_to_all(service, other_name)
+    app.connect(alice, imap=other_name).call(
+        "send_email", to=[alice.address], subject="A", body="."
+    )
+    account = Account(service.http, app.url, alice, imap=other_name)
+    account.do("disconnect", app=account.apps()[0])
+    app.connect(alice)
+    assert "Sent from" not in Account(service.http, app.url, alice).text()
+
+    assert len(Account(service.http, app.url, alice, imap=other_name).apps()) == 1
+    Account(service.http, app.url, alice).do("erase")
+    assert alice.address not in service.stored()
+
+
 @pytest.mark.parametrize("stranger_is_first", [False, True])
 def test_a_server_of_ones_own_leads_to_nobody_else(
     service: Service, alice: User, tmp_path: Path, stranger_is_first: bool

@@ -115,21 +115,26 @@ impl Service {
         let Some(certificate) = certificate else { return Ok(found) };
 
         // Digests, so that the time of a comparison says nothing of the password.
-        let (password, mut compared) = (Sha256::of(password), Vec::new());
+        let (password, mut compared, mut proved) = (Sha256::of(password), Vec::new(), Vec::new());
         for consent in self.state.consents_identified_by(&address_digest(&identity.address)).await?
         {
             let Some(login) = Login::of(&consent, &self.key) else { continue };
-            let is_alike = |other| identity.may_be(&other, certificate);
-            if found.guests.contains(&consent.owner)
-                || !Identity::of_login(&login).is_some_and(is_alike)
-            {
+            let Some(other) = Identity::of_login(&login) else { continue };
+            if found.guests.contains(&consent.owner) || !identity.may_be(&other, certificate) {
                 continue;
             }
             if Sha256::of(login.password) == password {
                 identity.assign_to(&self.state.of(&consent.owner)).await?;
                 found.guests.push(consent.owner);
+                proved.push(other);
             } else {
                 compared.push(consent.owner);
+            }
+        }
+        // The other spellings must lead to all of them too, or erasing by one would leave some.
+        for other in &proved {
+            for guest in &found.guests {
+                other.assign_to(&self.state.of(guest)).await?;
             }
         }
         found.has_guessed = compared.iter().any(|guest| !found.guests.contains(guest));
