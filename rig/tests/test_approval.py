@@ -2,7 +2,9 @@
 
 import json
 import random
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,6 +139,51 @@ def test_neither_a_hang_up_nor_a_stale_notification_cancels_in_an_old_one(slow: 
     assert slow.repeat().startswith("Still sending")
     wait_until(lambda: slow.repeat().startswith("Already sent"))
     assert len(slow.sam.messages("INBOX")) == 1
+
+
+def test_revoking_a_token_stops_the_send_that_it_began(slow: SlowSend, service: Service) -> None:
+    with slow.under_way(slow.old_request()) as messages:
+        service.sql("UPDATE consents SET expires = 0")
+        assert "cancelled" in str([*messages])
+    assert not slow.sam.messages("INBOX")
+
+
+def test_a_call_that_is_cancelled_while_it_waits_for_a_permit_does_nothing(service: Service) -> None:
+    alice, sam = service.stack.user("alice"), service.stack.user("sam")
+    remote = Remote(service.http, service.operated_by(alice).start().url, service.token())
+    upload = contract.upload_id(remote.call("create_upload_link"))
+    wait = {"name": "check_upload", "arguments": {"uploadId": upload, "waitSeconds": 50}}
+    send = {"name": "send_email", "arguments": {"to": [sam.address]}}
+
+    def post(request_id: int, call: dict[str, Any], stream: bool = False) -> httpx.Response:
+        message = {"id": request_id, "method": "tools/call", "params": call}
+        return service.http.send(remote.request(message), stream=stream)
+
+    def cancel(request_id: int) -> None:
+        message = {"method": "notifications/cancelled", "params": {"requestId": request_id}}
+        service.http.send(remote.request(message)).raise_for_status()
+
+    # A response begins with its first progress notification, so each of these holds a permit.
+    holders = [post(n, wait | {"_meta": {"progressToken": n}}, stream=True) for n in range(6)]
+    with ThreadPoolExecutor(1) as pool:
+        queued = pool.submit(post, 9, send)
+        for _ in range(20):  # Until the send has surely arrived.
+            time.sleep(0.1)
+            cancel(9)
+        cancel(0)
+        assert "cancelled" in queued.result().text
+    for holder in holders:
+        holder.close()
+    assert not sam.messages("INBOX")
+
+
+def test_the_record_names_everyone_who_got_an_invitation(service: Service) -> None:
+    alice, sam = service.stack.user("alice"), service.stack.user("sam")
+    service.operated_by(alice).settings |= service.stack.dav(alice).environment()
+    remote = Remote(service.http, service.start().url, service.token())
+    remote.call("save_event", title="Review", start="2040-03-19T10:00", attendees=[sam.address])
+    line = f"A message about an event: sent from {alice.address} to {sam.address}, with no file."
+    assert line in Account(service.http, remote.url, alice).text()
 
 
 def test_half_an_emoji_gets_a_json_rpc_error(service: Service) -> None:

@@ -47,6 +47,8 @@ pub struct Notice {
     pub method: Method,
     /// The event as it describes it.
     pub event: Event,
+    /// The changed occurrences that it holds beside that.
+    pub exceptions: Vec<Event>,
     /// Who gets it.
     pub to: Vec<Person>,
     /// Its `text/calendar` part.
@@ -108,13 +110,9 @@ impl Planner {
         let notices = groups.map(|(to, by_server)| {
             let mut message = message.clone();
             message.set_method(Some(method));
-            Ok(Notice {
-                method,
-                event: message.main_event()?,
-                to,
-                text: message.to_string(),
-                by_server,
-            })
+            let (event, mut exceptions) = (message.main_event()?, message.events()?);
+            exceptions.retain(|other| other.index != event.index);
+            Ok(Notice { method, event, exceptions, to, text: message.to_string(), by_server })
         });
         notices.collect()
     }

@@ -68,7 +68,11 @@ impl Planner {
                 left.change(series.index, |series| revise(series, sequence));
             }
             let all = if slot.is_some() { vec![event.clone()] } else { document.events()? };
-            self.cancellations(&document, &event, &attendees(&all), sequence)?
+            let (own, guests_of_a_date): (Vec<_>, Vec<_>) =
+                attendees(&all).into_iter().partition(|one| event.attendee(&one.address).is_some());
+            let mut notices = self.cancellations(&document, &event, &own, sequence)?;
+            notices.extend(self.uninvitations(&document, &event, &guests_of_a_date, sequence)?);
+            notices
         } else {
             self.replies(&document, std::slice::from_ref(&event), Answer::Declined)?
         };
@@ -125,7 +129,7 @@ impl Planner {
 
         let after = in_scope(&document)?;
         let (event, invited) = (document.event(old.index)?, attendees(&after));
-        let mut notices = self.notices(&document.message(&after), Method::Request, &invited)?;
+        let mut notices = self.invitations(&document, &after)?;
         let mut removed = attendees(&before);
         removed.retain(|person| !invited.iter().any(|stays| stays.is(&person.address)));
         notices.extend(self.uninvitations(&document, old, &removed, sequence)?);
@@ -264,6 +268,33 @@ impl Planner {
             });
         }
         Ok(dropped)
+    }
+
+    /// Each attendee gets only those of `events` that list them (RFC 5546 §3.7.1), since a guest
+    /// of one date is not meant to read the series, nor the series' guests that date.
+    fn invitations(&self, document: &Document, events: &[Event]) -> Result<Vec<Notice>> {
+        let mut groups: Vec<(Vec<bool>, Vec<Person>)> = Vec::new();
+        for person in attendees(events) {
+            let is_in = |event: &Event| event.attendee(&person.address).is_some();
+            let share: Vec<_> = events.iter().map(is_in).collect();
+            match groups.iter_mut().find(|(same, _)| *same == share) {
+                Some((_, people)) => people.push(person),
+                None => groups.push((share, vec![person])),
+            }
+        }
+        let mut notices = Vec::new();
+        for (share, people) in groups {
+            let (theirs, others): (Vec<_>, Vec<_>) =
+                events.iter().zip(share).partition(|(_, is_theirs)| *is_theirs);
+            let mut message = document.message(theirs.into_iter().map(|(event, _)| event));
+            if let Some(series) = message.series()? {
+                let slots = others.iter().filter_map(|(event, _)| event.replaces.as_ref());
+                let excluded = slots.map(|slot| slot.entry(Property::Exdate));
+                message.change(series.index, |series| series.entries.extend(excluded));
+            }
+            notices.extend(self.notices(&message, Method::Request, &people)?);
+        }
+        Ok(notices)
     }
 
     fn cancellations(

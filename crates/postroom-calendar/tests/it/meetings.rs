@@ -63,6 +63,25 @@ fn both_sides_agree_after_an_occurrence_is_moved_and_another_cancelled() {
 }
 
 #[test]
+fn each_attendee_is_told_only_of_the_dates_that_they_are_invited_to() {
+    let plan = update(&weekly(), "description=For the team");
+    let plan = update(&plan, "occurrence=2027-03-22|attendees=dee|description=For Dee");
+    let plan = update(&plan, "location=Roof");
+    let [team, guest] = plan.notices.as_slice() else { panic!("{:?}", told(&plan)) };
+    assert_eq!((team.to.len(), &*guest.to[0].address), (2, "dee@example.test"));
+    assert!(!team.text.contains("For Dee") && !guest.text.contains("For the team"));
+    assert_eq!(
+        starts(&received(team)),
+        ["2027-03-15T09:00Z", "2027-03-29T08:00Z", "2027-04-05T08:00Z"]
+    );
+    assert_eq!(starts(&received(guest)), ["2027-03-22T09:00Z"]);
+
+    let cancelled = planner("ann").cancel(held(&plan), None).unwrap();
+    let guest = cancelled.notices.last().unwrap();
+    assert!(guest.to[0].is("dee@example.test") && !guest.text.contains("For the team"));
+}
+
+#[test]
 fn exceptions_and_the_last_occurrence_follow_a_series_that_moves() {
     let plan = update(&weekly(), "occurrence=2027-03-22|location=Roof");
     let plan = planner("ann").cancel(held(&plan), Some("2027-03-29")).unwrap();

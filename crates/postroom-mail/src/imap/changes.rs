@@ -154,11 +154,16 @@ impl Session {
 
     fn label_item(&self, label: &str) -> Result<String> {
         if self.is_gmail() {
-            // The rest are Gmail's own, and one of them is Trash.
-            return match label.starts_with('\\') {
-                true => Err(Error::Unsupported("use a label that starts with a backslash")),
-                false => Ok(format!("X-GM-LABELS ({})", quoted_name(label))),
-            };
+            // These are Gmail's own, and one of them is Trash, which a mere mark must not reach.
+            let plain = label.trim().to_lowercase();
+            let is_own =
+                ["\\", "[gmail]/", "[google mail]/"].iter().any(|start| plain.starts_with(start));
+            if is_own || ["trash", "bin", "spam"].contains(&plain.as_str()) {
+                return Err(Error::Unsupported(
+                    "use one of Gmail's own folders as a label: move the mail there",
+                ));
+            }
+            return Ok(format!("X-GM-LABELS ({})", quoted_name(label)));
         }
         if !is_keyword(label) {
             return Err(Error::Unsupported("use that label: write one ASCII word, such as To_do"));

@@ -73,6 +73,11 @@ impl Part {
         }))
     }
 
+    /// Whether it makes its message an invitation or the like (RFC 6047), and is no mere file.
+    pub fn is_scheduling_form(&self) -> bool {
+        self.method.is_some() && self.name.is_none() && !self.attached
+    }
+
     /// About how large it is once decoded.
     pub fn size(&self) -> u64 {
         match self.encoding {

@@ -58,6 +58,12 @@ impl Findings {
         self.plain(place, &page.text)
     }
 
+    /// The words of an HTML body that a person would not see.
+    pub fn hidden_in(html: &str) -> String {
+        let hidden = html::convert(html, Links::WithinBudget).hidden;
+        hidden.into_iter().map(|piece| piece.text).collect::<Vec<_>>().join(" ")
+    }
+
     /// Scans text that will not be shown, such as metadata or the other form of a body.
     pub fn unshown(&mut self, place: &str, text: &str) {
         self.scan(place, Seen::Never, text);

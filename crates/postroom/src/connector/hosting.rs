@@ -112,7 +112,7 @@ impl Connector {
         let text = outcome
             .as_ref()
             .map_or_else(|refusal| refusal.clone().about("Not done").to_string(), summary);
-        entry.outcome = one_line(text.lines().next().unwrap_or_default(), 1000);
+        entry.outcome = first_line(&text, outcome.as_ref().err());
         if let Err(error) = self.state.update_audit_entry(&id, &entry).await {
             tracing::error!(%error, "the record does not say how a call ended");
         }
@@ -120,4 +120,20 @@ impl Connector {
         tracing::info!(user, consent, action, done = outcome.is_ok(), "recorded");
         outcome
     }
+
+    /// Adds a line to that record for something that a call has done on its way, and `told`.
+    pub(crate) async fn add_to_record(&self, action: &str, told: &str) {
+        if let Err(refusal) = self.on_record(action, async { Ok(()) }, |()| told.to_owned()).await {
+            tracing::error!(%refusal, action, "the record lacks a line");
+        }
+    }
+}
+
+/// Only a plain refusal is cut. Any other line may end in recipients, of whom none may be hidden.
+fn first_line(text: &str, refusal: Option<&Refusal>) -> String {
+    let is_plain_refusal = refusal.is_some_and(|refusal| !refusal.is_outcome());
+    one_line(
+        text.lines().next().unwrap_or_default(),
+        if is_plain_refusal { 1000 } else { usize::MAX },
+    )
 }

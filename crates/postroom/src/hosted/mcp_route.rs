@@ -20,6 +20,7 @@ pub(super) async fn answer(
     request: Request,
 ) -> Result<Response, Failure> {
     let (mut head, body) = request.into_parts();
+    head.extensions.insert(cancellation::Arrival(chrono::Utc::now()));
     let Authenticated { user, connector } = match service.authenticate(&head.headers).await {
         Ok(caller) => caller,
         Err(failure) => return Err(failure.after(body).await),

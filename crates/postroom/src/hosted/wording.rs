@@ -75,10 +75,10 @@ fn moment(at: DateTime<Utc>, zone: &Zone) -> String {
 fn outcome(action: &str, told: &str) -> String {
     let task = task(action);
     let starts = |starts: &[&str]| starts.iter().any(|start| told.starts_with(start));
-    if starts(&["Not done", "Not sent", "Already ", "Still ", "The one-click request"]) {
+    if starts(&["Not done", "Not sent", "Already ", "Still ", "Unknown: a send of this same"]) {
         return format!("{task}: not done.");
     }
-    if starts(&["Unknown", "Begun"]) {
+    if starts(&["Unknown", "Begun", "The one-click request"]) {
         let rest = told.strip_prefix("Unknown: the whole message for ");
         return match rest.and_then(|rest| rest.split_once(", with ")) {
             Some((to, _)) => format!("{task} to {to}: it may or may not have been delivered."),
@@ -97,6 +97,7 @@ fn outcome(action: &str, told: &str) -> String {
         "save_event" | "cancel_event" | "respond_to_invite" => {
             format!("An event: {}", in_lower_case(&first_sentence(told)))
         }
+        "announcement" => format!("A message about an event: {}", in_lower_case(told)),
         "unsubscribe" => first_sentence(told).replace(" accepted the one-click", " accepted the"),
         _ => first_sentence(told),
     }
@@ -113,6 +114,7 @@ fn task(action: &str) -> &'static str {
         "save_event" => "Saving an event",
         "cancel_event" => "Cancelling an event",
         "respond_to_invite" => "Answering an invitation",
+        "announcement" => "Sending a message about an event",
         "download" => "Downloading a file",
         _ => "A request",
     }
@@ -176,6 +178,16 @@ mod tests {
                 "delete_emails",
                 "Moved 1 of 2 to St. Louis. There already: 1.",
                 "Deleting mail: moved 1 of 2 to St. Louis.",
+            ),
+            (
+                "send_email",
+                "Unknown: a send of this same message began",
+                "Sending a message: not done.",
+            ),
+            (
+                "unsubscribe",
+                "The one-click request to x.test failed: it timed out.",
+                "Leaving a mailing list: it is not known how this ended.",
             ),
             ("save_event", &format!("Saved: {event}. Nothing was sent."), "An event: saved."),
             (

@@ -161,6 +161,9 @@ impl ServerHandler for Server {
             progress: Progress::default(),
             host: Host::named(client.as_ref().map(|client| client.name.as_str())),
         };
+        if cancellation::came_while_queued(&self.connector, &context).await {
+            call.cancellation.cancel();
+        }
         let tool = request.name.clone();
         tokio::select! {
             // A cancellation that has come already must be seen before the tool takes a step.

@@ -67,6 +67,11 @@ impl Carried {
         file.content_id.as_ref().is_some_and(|id| self.while_shown.contains(id))
     }
 
+    /// How many of its parts go as files, and not merely with the text that shows them.
+    pub(super) fn file_count(&self) -> usize {
+        self.parts.len() - self.while_shown.len()
+    }
+
     pub(super) fn files(&self) -> impl Iterator<Item = Referenced> {
         self.parts.iter().map(|part| Referenced::new(self.message.clone(), part.clone()))
     }

@@ -197,7 +197,7 @@ impl Record {
         let fate = match verdict.await {
             Verdict::Sent => {
                 self.confirm(false).await;
-                self.report(Duration::ZERO).await;
+                connector.add_to_record("send_email", &self.report(Duration::ZERO).await).await;
                 "has since been accepted by the mail server: it was sent.".to_owned()
             }
             Verdict::NotSent(error) => {

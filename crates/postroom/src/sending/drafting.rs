@@ -58,10 +58,14 @@ impl Composition {
             0 => "",
             _ => " Nothing was fetched from the web, so the draft lacks those files.",
         };
+        let calendar = match self.event {
+            Some(_) => " The calendar was not changed, and sending the draft would not change it.",
+            None => "",
+        };
         Refusal::new(match mindful_of_earlier(connector, &self.request, keeping).await {
             Ok(report) => format!(
                 "{reason}. Tell the person: if they do want it sent, they can send the draft from their own \
-                 mail program.{unfetched}\n{}",
+                 mail program.{calendar}{unfetched}\n{}",
                 report.trim_end()
             ),
             Err(refusal) => {
@@ -84,10 +88,15 @@ impl Composition {
             call.commit()
                 .map_err(|_| Refusal::outcome(format!("{report}The earlier version stays.")))?;
             report += &removals(old, &sealed.letter);
-            if self.words.is_some() && self.quote.is_some() {
+            if let (Some(_), Some(quote)) = (&self.words, &self.quote) {
                 report += "The quoted message below its text was kept.\n";
+                report.extend(has_answers_between(&quote.plain).then_some(
+                    "So were the earlier answers between its lines. Tell the person. A new draft, with \
+                     inReplyTo, would have none of them.\n",
+                ));
             }
             report += &format!("The earlier version {}", trash(connector, &old.named).await);
+            connector.add_to_record("save_draft", "A draft was replaced by a new version.").await;
         }
         Ok(report)
     }
@@ -98,7 +107,7 @@ impl Composition {
         sealed: &Sealed,
         purpose: Purpose,
     ) -> Result<String, Refusal> {
-        let (connector, Sealed { letter, message, gathered }) = (&call.connector, sealed);
+        let (connector, Sealed { letter, message, gathered, .. }) = (&call.connector, sealed);
         call.context.progress.set("Saving the draft");
         let at = self.file_once(connector, letter, message, purpose).await?;
         let draft = describe_draft(connector, &self.account, at).await;
@@ -243,6 +252,13 @@ async fn describe_draft(
         return format!("draft {}", named.id);
     }
     "a draft (search_emails gives its id)".into()
+}
+
+/// Whether someone has written between or below the marked lines of `quote`, above any signature.
+fn has_answers_between(quote: &str) -> bool {
+    let lines = quote.lines().skip_while(|line| !line.starts_with('>'));
+    let mut lines = lines.take_while(|line| line.trim_end() != "--");
+    lines.any(|line| !line.starts_with('>') && !line.trim().is_empty())
 }
 
 /// The recipients and files of the draft `old` that `new` no longer has.

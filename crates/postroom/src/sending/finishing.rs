@@ -8,7 +8,7 @@ use super::dispatch::{Dispatch, Parcel};
 use super::follow_up::FollowUp;
 use super::likeness::Likeness;
 use super::missing_files::{self, FileRefusal, Shortfall};
-use super::outline::Outline;
+use super::outline::{Outline, start_of_text};
 use super::repeats::{self, Request};
 use super::report::file_infos;
 use super::sealing::Sealed;
@@ -89,13 +89,13 @@ impl Checked<'_> {
         let sealing = composition.seal(call, &sources, Some(approval));
         let (sealed, limit, ()) =
             tokio::join!(sealing, account.outbox()?.size_limit(), finding_sent);
-        let Sealed { letter, message, gathered } = sealed?;
+        let Sealed { letter, message, parts, gathered } = sealed?;
         let (size, limit) = (message.size(Edition::Delivered), limit?.unwrap_or(u64::MAX));
         let fits = check_server(&gathered.loads, size, limit, connector.policy.max_bytes);
         composition.noting(connector, fits.map_err(|oversize| sources.oversize(oversize))).await?;
 
         let (request, files) = (&composition.request, file_infos(&letter));
-        let content = repeats::content(&letter.references, &letter.subject, &letter.text, &files);
+        let content = repeats::content(&letter.references, &letter.subject, &letter.text, &parts);
         let parcel = Parcel {
             content: request.qualify(content),
             call: Some(request.send_key()),
@@ -131,8 +131,11 @@ impl Checked<'_> {
                 return composition.noting(connector, Err(failure)).await;
             }
         };
+        let mut exceptions = Vec::new();
         if let Some(event) = &composition.event {
-            text.plain = format!("{}\n{}", event.details.replace('\n', "; "), text.plain);
+            text.plain = run_on(&format!("{}\n{}", event.details, text.plain));
+            let told = |one: &String| format!("One date differs. {}", start_of_text(&run_on(one)));
+            exceptions.extend(event.exceptions.iter().map(told));
         }
         let remarks = [
             composition.carried.as_ref().and_then(carried::Carried::remark),
@@ -143,7 +146,7 @@ impl Checked<'_> {
             letter: &composition.letter,
             files: self.sources.listed(),
             text,
-            remarks: remarks.into_iter().flatten().collect(),
+            remarks: remarks.into_iter().flatten().chain(exceptions).collect(),
             identity: composition.request.key.clone(),
         })
     }
@@ -252,4 +255,9 @@ impl Composition {
         [self.letter.subject.clone(), body, html.unwrap_or_default(), items, people.join(" ")]
             .join("\n")
     }
+}
+
+/// Labelled lines as one line, on which they can still be told apart.
+fn run_on(lines: &str) -> String {
+    lines.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("; ")
 }

@@ -51,9 +51,13 @@ impl Likeness {
         let (is_untitled, is_wordless) = (self.subject.is_empty(), self.is_wordless());
         let nothing_tells_them_apart =
             !failed.recipients.is_empty() && (is_wordless || is_untitled && failed.is_wordless());
-        let same_words = self.subject.shares_most_with(&failed.subject)
+        let (subject, similar_body) = (&self.subject, self.body.shares_most_with(&failed.body));
+        // One word in common says little, unless it is all of both.
+        let is_telling =
+            subject.0.intersection(&failed.subject.0).count() > 1 || subject.0 == failed.subject.0;
+        let same_words = subject.shares_most_with(&failed.subject) && (is_telling || similar_body)
             || self.body.repeats(&failed.body)
-            || is_untitled && failed.subject.is_empty() && self.body.shares_most_with(&failed.body);
+            || is_untitled && failed.subject.is_empty() && similar_body;
         same_people && (same_words || nothing_tells_them_apart)
     }
 
@@ -137,6 +141,10 @@ mod tests {
             assert!(!message("sam", subject, body).is_retry_of(&failed), "{subject}");
         }
         assert!(!message("sam", "", "Lunch?").is_retry_of(&message("sam", "", REPORT)));
+        assert!(
+            !message("sam", "Report party", "Friday?")
+                .is_retry_of(&message("sam", "Report", REPORT))
+        );
         assert!(!message("dana", "Invoice March", REPORT).is_retry_of(&failed));
 
         let in_thread = |id| message("sam", "Re: Hello", "Yes").in_thread_of(id);

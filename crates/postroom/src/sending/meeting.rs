@@ -44,6 +44,8 @@ pub(crate) struct EventText {
     pub(crate) title: String,
     /// When and where, which stand first.
     pub(crate) details: String,
+    /// The same for each changed occurrence, which only the calendar part holds.
+    pub(crate) exceptions: Vec<String>,
     /// An invitation does. An answer or a cancellation cannot lack one.
     pub(crate) takes_files: bool,
 }
@@ -73,7 +75,8 @@ impl Announcement {
         })?;
         fields.to = Some(to.iter().map(|address| address.email().to_owned()).collect());
         let mut composition = Composition::prepare(call, basis, fields).await?;
-        composition.request.key = Fingerprint::of(&(&composition.request.key, &event.details));
+        composition.request.key =
+            Fingerprint::of(&(&composition.request.key, &event.details, &event.exceptions));
         composition.event = Some(event);
         composition.carried = None;
         // The server's invitation cannot carry the files, so they go in a plain message beside it.
@@ -117,9 +120,17 @@ pub(crate) async fn announce(
     while let Some((announcement, claimed)) = claims.next() {
         let recipients = emails(&announcement.composition.letter.recipients());
         if announcement.by_server {
-            report += &format!("The calendar server sends this to {recipients}.\n");
+            let told = format!("The calendar server sends this to {recipients}.\n");
+            call.connector.add_to_record("announcement", &told).await;
+            report += &told;
         }
-        match claimed.commit(call).await {
+        let outcome = claimed.commit(call).await;
+        if announcement.is_mailed() {
+            let told =
+                outcome.clone().unwrap_or_else(|refusal| refusal.about("Not sent").to_string());
+            call.connector.add_to_record("announcement", &told).await;
+        }
+        match outcome {
             Ok(sent) => report += &sent,
             Err(refusal) if !anything_left && !refusal.is_outcome() && undo(change, &url).await => {
                 release(claims.collect()).await;

@@ -6,7 +6,7 @@ use std::fmt;
 use postroom_files::{FileInfo, HumanSize, counted, harmless_name};
 use postroom_mail::Address;
 use postroom_mail::compose::{Letter, Text};
-use postroom_read::one_line;
+use postroom_read::{Findings, one_line};
 use url::Url;
 
 use super::report::count_files;
@@ -60,9 +60,13 @@ impl Outline<'_> {
 
         let Text { plain, html } = &self.text;
         let seen = if html.is_empty() { plain.clone() } else { visible_text(html) };
-        details.push(Detail::new("Text", [start_of(&seen, LONGEST_TEXT)]));
+        details.push(Detail::new("Text", [start_of_text(&seen)]));
         if !words(plain).is_subset(&words(&seen)) {
-            details.push(Detail::new("Plain form", [start_of(plain, LONGEST_TEXT)]));
+            details.push(Detail::new("Plain form", [start_of_text(plain)]));
+        }
+        let hidden = Findings::hidden_in(html);
+        if !hidden.trim().is_empty() {
+            details.push(Detail::new("Hidden text", [start_of_text(&hidden)]));
         }
         details
     }
@@ -126,6 +130,10 @@ impl fmt::Display for ListedFile {
     }
 }
 
+pub(super) fn start_of_text(text: &str) -> String {
+    start_of(text, LONGEST_TEXT)
+}
+
 /// On one line, and saying how much is left out.
 fn start_of(text: &str, most_chars: usize) -> String {
     let line = one_line(text, usize::MAX);
@@ -178,6 +186,7 @@ mod tests {
     fn both_forms_are_shown_where_they_say_different_things() {
         assert!(shown("", "Hi **Sam**", "<p>Hi <b>Sam</b></p>").ends_with("Text: Hi Sam"));
         assert!(shown("", "Pay", "<p>Hi</p>").ends_with("Text: Hi\nPlain form: Pay"));
+        assert!(shown("", "Hi", "<p>Hi</p><p hidden>Psst</p>").ends_with("Hidden text: Psst"));
         assert!(shown("", &"a".repeat(250), "").ends_with("… (and 10 more characters)"));
     }
 }

@@ -1,8 +1,10 @@
 //! A composition gets its files and its quote, and is encoded.
 
+use postroom_files::FileInfo;
 use postroom_mail::compose::{Attachment, Letter, MarkupError, Outgoing, Text};
 
 use super::composition::Composition;
+use super::report::file_infos;
 use super::sources::{Gathered, Sources};
 use crate::Refusal;
 use crate::approval::Approval;
@@ -13,6 +15,8 @@ pub(super) struct Sealed {
     /// Its attachments are without the pictures of a reply's quote.
     pub(super) letter: Letter,
     pub(super) message: Outgoing,
+    /// Its attachments and those pictures, as a stored copy of it would list them.
+    pub(super) parts: Vec<FileInfo>,
     pub(super) gathered: Gathered,
 }
 
@@ -32,9 +36,9 @@ impl Composition {
 
         let files = letter.attachments.len();
         letter.attachments.append(&mut gathered.carried.pictures);
-        let message = letter.seal()?;
+        let (message, parts) = (letter.seal()?, file_infos(&letter));
         letter.attachments.truncate(files);
-        Ok(Sealed { letter, message, gathered })
+        Ok(Sealed { letter, message, parts, gathered })
     }
 
     fn letter_with(&self, gathered: &mut Gathered) -> Result<Letter, MarkupError> {

@@ -133,7 +133,8 @@ impl Sources {
         };
         let referenced = self.referenced().map(|(_, file)| file);
         Tally {
-            count: carried.len() + self.items.iter().map(files).sum::<usize>(),
+            count: self.carried.as_ref().map_or(0, Carried::file_count)
+                + self.items.iter().map(files).sum::<usize>(),
             places: carried.iter().chain(referenced).map(Referenced::place).collect(),
         }
     }

@@ -47,6 +47,12 @@ async fn send(
     let cap = connector.policy.max_bytes;
     let draft = call.read_for_question(named, cap.max(LONGEST_TEXT)).await?;
     require_draft(named, &draft.summary).await?;
+    if draft.summary.layout.files.iter().any(Part::is_scheduling_form) {
+        return Err(Refusal::new(
+            "that draft is about an event, and sending it would leave the calendar as it is. Use \
+             save_event, cancel_event or respond_to_invite, which change both.",
+        ));
+    }
 
     let (headers, text) = (&draft.summary.headers, Text::of(&draft, visible_text));
     let recipients = shown_recipients(headers, to)?;

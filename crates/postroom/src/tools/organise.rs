@@ -134,6 +134,9 @@ async fn relocate(call: &Call, mut batch: Batch, folder: &str) -> Result<Reply, 
         moved.len() - stayed,
         moved.len() + batch.failures.len()
     );
+    if batch.failures.iter().any(|(_, refusal)| refusal.is_outcome()) {
+        text += " Others may have moved too.";
+    }
     if stayed > 0 {
         text += &format!(" There already: {stayed}.");
     }

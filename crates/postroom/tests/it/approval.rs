@@ -201,6 +201,31 @@ async fn every_tool_that_reaches_someone_asks_and_names_them() {
 }
 
 #[tokio::test]
+async fn an_invitation_shows_its_changed_dates_and_its_draft_cannot_bypass_the_calendar() {
+    let (alice, bob) = (Stack::dovecot().user(), Stack::dovecot().user());
+    let settings = [("POSTROOM_CALDAV", &*alice.dav().url())];
+    let mut host = RawHost::start(&alice, Revision::Current, "test", &settings).await;
+    let series = json!({ "title": "Sync", "start": "2040-03-19T10:00", "recurrence": "FREQ=WEEKLY;COUNT=3" });
+    let id = handle(&host.call("save_event", &series).await, "evt_");
+    host.call(
+        "save_event",
+        &json!({ "id": id, "occurrence": "2040-03-26", "description": "Ask for a raise" }),
+    )
+    .await;
+
+    let form = host.ask("save_event", &json!({ "id": id, "attendees": [bob.address] })).await;
+    assert_holds(
+        form.text(),
+        &["Subject: Invitation: Sync", "One date differs", "Ask for a raise"],
+    );
+    host.answer(&form, json!({ "action": "decline" })).await;
+    let refusal = host.result().await;
+    assert_holds(&refusal, &["calendar was not changed"]);
+    let draft = json!({ "id": handle(&refusal, "msg_"), "to": [bob.address] });
+    assert_holds(&host.call("send_draft", &draft).await, &["Not sent", "save_event"]);
+}
+
+#[tokio::test]
 async fn nobody_is_asked_about_a_message_that_would_be_refused() {
     let (alice, bob) = (Stack::dovecot().user(), Stack::dovecot().user());
     let mut host = RawHost::start(&alice, Revision::Current, "test", &[]).await;

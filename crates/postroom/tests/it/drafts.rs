@@ -139,6 +139,16 @@ async fn another_programs_draft_keeps_its_priority_through_an_edit() {
 }
 
 #[tokio::test]
+async fn an_edit_says_that_answers_between_quoted_lines_are_still_there() {
+    let (host, alice, _) = two_users().await;
+    let text = "Hi,\n\nOn 1 May, Bob wrote:\n> Price?\n\nOur floor is 500.\n\n> Date?\n";
+    alice.deliver("drafts", Message::new("Re: Offer").text(text).build());
+    let id = handle(&host.call("search_emails", json!({ "folder": "drafts" })).await, "msg_");
+    let result = host.call("save_draft", json!({ "id": id, "body": "I will call." })).await;
+    assert_holds(&result, &["earlier answers between its lines"]);
+}
+
+#[tokio::test]
 async fn the_same_draft_twice_at_once_is_stored_once() {
     let (host, alice, _) = two_users().await;
     let other_process = crate::host::Host::of(&alice).await;

@@ -57,6 +57,7 @@ async fn a_forward_carries_the_files_that_were_chosen() {
     for (arguments, cause) in [
         (json!({ "attachments": [b] }), "`files` chooses"),
         (json!({ "files": [b], "attachments": [b] }), "go along anyway"),
+        (json!({ "files": "none", "body": "Please find it attached." }), "withoutAttachment"),
         (json!({ "files": [] }), "could mean either"),
         (json!({ "files": [other] }), "no file of that message"),
         (json!({ "files": ["b.bin"] }), "references from read_email"),
@@ -137,10 +138,13 @@ async fn a_reply_quotes_tables_and_pictures_and_no_other_file() {
         .await;
     let promise = json!({ "id": id, "body": "I have attached mine." });
     assert_holds(&host.refusal("reply_email", promise).await, &["withoutAttachment"]);
+    let draft = host.call("save_draft", json!({ "inReplyTo": id, "body": "Thanks" })).await;
     assert_holds(
         &host.call("reply_email", json!({ "id": id, "body": "Thanks" })).await,
         &["with no file"],
     );
+    let same = json!({ "id": handle(&draft, "msg_"), "to": [bob.address] });
+    assert_holds(&host.refusal("send_draft", same).await, &["Already sent"]);
 
     let reply = bob.wait_for("INBOX", 1).await[0].parse();
     assert_holds(reply.html.as_ref().unwrap(), &["<td>42</td>", "cid:c.png"]);

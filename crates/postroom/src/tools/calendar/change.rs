@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use postroom_calendar::{
-    Answer, Document, Edit, Error, Event, Method, Notice, Plan, Planner, Stored, Zone,
+    Answer, Document, Edit, Error, Event, Method, Notice, Person, Plan, Planner, Stored, Zone,
 };
 use postroom_files::{Handle, counted, random_digits};
 use postroom_read::{Findings, fence, one_line};
@@ -174,21 +174,30 @@ impl Change {
         self.old.as_ref().map(|old| state(&old.document)) != self.plan.document.as_ref().map(state)
     }
 
+    /// Whether any of `people` was invited before.
+    fn has_told_any(&self, people: &[Person]) -> bool {
+        let mut events = self.old.iter().flat_map(|old| old.document.events().unwrap_or_default());
+        events.any(|event| people.iter().any(|person| event.attendee(&person.address).is_some()))
+    }
+
     async fn announcement(&self, call: &Call, notice: &Notice) -> Result<Announcement, Refusal> {
         let event = &notice.event;
         // An event keeps the zone that its organiser chose, if that has a name that people know.
         let chosen = Zone::named(&event.start.zone.to_string()).ok();
         let chosen = chosen.filter(|zone| *zone != Zone::UTC && notice.method != Method::Reply);
-        let mut summary = words::essentials(event, chosen.as_ref().unwrap_or(&self.planner.home));
+        let zone = chosen.as_ref().unwrap_or(&self.planner.home);
+        let mut summary = words::essentials(event, zone);
         let mut fields =
             Fields { from: Some(self.planner.me.address.clone()), ..Fields::default() };
         let label = match (notice.method, self.answer) {
             (Method::Request, _) => {
-                fields.body.clone_from(&self.description);
+                // A guest of one date may have a description that is not the series'.
+                if event.description == self.plan.event.description {
+                    fields.body.clone_from(&self.description);
+                }
                 fields.attachments.clone_from(&self.files);
-                summary
-                    .extend(self.description.is_none().then(|| format!("\n{}", event.description)));
-                if self.old.is_some() { "Updated invitation" } else { "Invitation" }
+                summary.extend(fields.body.is_none().then(|| format!("\n{}", event.description)));
+                if self.has_told_any(&notice.to) { "Updated invitation" } else { "Invitation" }
             }
             (Method::Cancel, _) => "Cancelled",
             (Method::Reply, Answer::Accepted) => "Accepted",
@@ -203,6 +212,12 @@ impl Change {
         let text = EventText {
             title: event.title.clone(),
             details: summary.trim_end().to_owned(),
+            exceptions: (notice.exceptions.iter())
+                .map(|one| {
+                    words::essentials(one, zone)
+                        + &words::labelled([("Notes", one.description.clone())])
+                })
+                .collect(),
             takes_files: notice.method == Method::Request,
         };
         Announcement::prepare(call, basis, fields, notice, text).await
