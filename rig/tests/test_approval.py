@@ -148,7 +148,9 @@ def test_revoking_a_token_stops_the_send_that_it_began(slow: SlowSend, service: 
     assert not slow.sam.messages("INBOX")
 
 
-def test_a_call_that_is_cancelled_while_it_waits_for_a_permit_does_nothing(service: Service) -> None:
+def test_a_call_that_is_cancelled_while_it_waits_for_a_permit_does_nothing(
+    service: Service,
+) -> None:
     alice, sam = service.stack.user("alice"), service.stack.user("sam")
     remote = Remote(service.http, service.operated_by(alice).start().url, service.token())
     upload = contract.upload_id(remote.call("create_upload_link"))

@@ -82,7 +82,9 @@ impl Calendars {
         // Servers place whole days and floating times in a zone of their own choice.
         let [start, end] = [window.start - TimeDelta::days(1), window.end + TimeDelta::days(1)]
             .map(|instant| instant.format("%Y%m%dT%H%M%SZ"));
-        let found = self.query(&format!("<c:time-range start=\"{start}\" end=\"{end}\"/>")).await?;
+        let found = self
+            .query(&format!("<c:time-range start=\"{start}\" end=\"{end}\"/>"), |_| true)
+            .await?;
         let mut listing = Listing::default();
         for stored in found {
             if let Err(error) = stored.and_then(|stored| listing.add(stored, window)) {
@@ -113,9 +115,12 @@ impl Calendars {
             "<c:prop-filter name=\"UID\"><c:text-match collation=\"i;octet\">{}</c:text-match></c:prop-filter>",
             escape(uid)
         );
-        let found = match self.query(&filter).await {
+        // Parsing all of a large calendar would pass the budget. Lines are folded, and text escaped.
+        let bare = |text: &str| text.replace(['\r', '\n', ' ', '\t', '\\'], "");
+        let may_be_it = |text: &str| bare(text).contains(&bare(uid));
+        let found = match self.query(&filter, may_be_it).await {
             // Not every server searches by property.
-            Err(Error::Refused(400 | 403 | 412 | 501)) => self.query("").await?,
+            Err(Error::Refused(400 | 403 | 412 | 501)) => self.query("", may_be_it).await?,
             found => found?,
         };
         let mut skipped = None;
@@ -165,7 +170,12 @@ impl Calendars {
         reply.successful().map(|_| new.map(|_| url.into()))
     }
 
-    async fn query(&self, filter: &str) -> Result<Vec<Result<Stored>>> {
+    /// Of the events that pass the server's `filter`, those whose text `is_wanted`.
+    async fn query(
+        &self,
+        filter: &str,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Result<Stored>>> {
         let query = format!(
             "<d:prop><d:getetag/><c:calendar-data/></d:prop><c:filter><c:comp-filter name=\"VCALENDAR\">\
              <c:comp-filter name=\"VEVENT\">{filter}</c:comp-filter></c:comp-filter></c:filter>"
@@ -174,7 +184,9 @@ impl Calendars {
         let home = self.home().await?;
         let (mut found, budget) = (Vec::new(), Budget::new());
         for resource in self.server.report(&budget, &home.calendars, &query).await? {
-            let Some(text) = resource.text("calendar-data") else { continue };
+            let Some(text) = resource.text("calendar-data").filter(|text| is_wanted(text)) else {
+                continue;
+            };
             let etag = resource.text("getetag").map(str::to_owned);
             // One stranger's invitation must not fail the rest, so this is its own error.
             let document = budget.spend_on_parsing(text).and_then(|()| {

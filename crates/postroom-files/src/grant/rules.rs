@@ -97,6 +97,10 @@ impl Grant {
                     self.allow_time_to_confirm();
                 }
                 self.arrivals.retain(|arrival| arrival.key != *key);
+                // It may have been stored while its sender, who did not know yet, was cancelling.
+                let brought = self.infos().filter(|file| self.key_of(file) == Some(key));
+                let brought: Vec<_> = brought.cloned().collect();
+                self.take_off(|file| brought.contains(file));
             }
         }
         if !is_repeat {

@@ -278,6 +278,17 @@ async fn a_file_on_its_way_holds_up_done_and_never_lands_on_a_newer_one() {
 }
 
 #[tokio::test]
+async fn cancelling_a_transfer_that_has_just_been_stored_takes_its_file_back() {
+    let site = Site::new();
+    let link = site.link(20).await;
+    own(&link, "PUT", "a?more=1&transfer=kept", "a").await;
+    own(&link, "PUT", "b?more=1&transfer=late", "b").await;
+    own(&link, "DELETE", "b?transfer=late", "").await;
+    assert_eq!(confirm(&link, &terms(&link).await).await.0, 200);
+    assert_eq!((site.contents(&link).await, site.staged()), (vec!["a: a".into()], 1));
+}
+
+#[tokio::test]
 async fn a_file_that_began_in_time_can_be_finished_but_the_link_does_not_live_on() {
     let site = Site::new();
     let link = site.link(20).await;

@@ -255,8 +255,8 @@ fn has_our_shape(typed: &str) -> bool {
     typed.bytes().filter(u8::is_ascii_digit).count() >= 20
 }
 
-/// Of a handle, a placeholder, typed base64, and a download link with its slashes plain or escaped.
-const SIGNS: [&str; 6] = ["upl_", "fref_", "msg_", "base64", "/d/", "/d\\"];
+/// Of a handle, a placeholder, typed base64, and a link's secret, however the link around it is escaped.
+const SIGNS: [&str; 5] = ["upl_", "fref_", "msg_", "base64", "prk"];
 /// Fewer base64 characters than the smallest picture has, or a digest.
 const SHORTEST_TYPED_FILE: usize = 48;
 const LONGEST_REFERENCE: usize = 200;

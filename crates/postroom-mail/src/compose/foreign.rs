@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use percent_encoding::percent_decode_str;
 
-use super::markup::{as_fragment, cleaner, has_scheme};
+use super::markup::{as_fragment, cleaner, has_scheme, link_schemes};
 use super::style::{self, Remote};
 use super::{MarkupError, bulk};
 
@@ -45,7 +45,13 @@ pub(super) fn enclose(
         }
         (has_scheme(address, "data") || remote == Remote::Kept).then(|| address.to_owned())
     };
+    let schemes = link_schemes(&html);
     let cleaned = cleaner()
+        .add_url_schemes(schemes.iter().map(String::as_str))
+        // A filled-in form keeps its answers. Without `<form>`, it can send them nowhere.
+        .add_tags(["input", "option", "select", "textarea"])
+        .add_tag_attributes("input", ["checked", "type", "value"])
+        .add_tag_attributes("option", ["selected"])
         .add_generic_attributes(["background", "class", "id"])
         .attribute_filter(move |_, attribute, value| match attribute {
             "src" | "background" => may_load(value).map(Cow::Owned),
@@ -86,16 +92,17 @@ impl<'a> Payloads<'a> {
         (marked, Self(payloads))
     }
 
-    /// Each comes back once at most, so that a forged mark cannot multiply it.
+    /// Each comes back once at most, and only as base64, so that a forged mark gains nothing.
     fn restore(mut self, html: &str) -> String {
-        let pieces = html.split(Self::MARK).enumerate().map(|(index, piece)| {
-            let number = piece.parse::<usize>().ok();
-            match number.and_then(|number| self.0.get_mut(number)) {
-                Some(payload) if index % 2 == 1 => std::mem::take(payload),
-                _ => piece,
-            }
-        });
-        pieces.collect()
+        let start = format!("{}{}", Self::START, Self::MARK);
+        let mut pieces = html.split(&start);
+        let mut restored = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let (number, rest) = piece.split_once(Self::MARK).unwrap_or(("", piece));
+            let payload = number.parse().ok().and_then(|number: usize| self.0.get_mut(number));
+            restored.extend([Self::START, payload.map(std::mem::take).unwrap_or_default(), rest]);
+        }
+        restored
     }
 }
 

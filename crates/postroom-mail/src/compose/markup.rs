@@ -57,6 +57,9 @@ impl Text {
         self.html.match_indices("cid:").any(|(at, scheme)| {
             let (before, rest) = self.html.split_at(at);
             let before = before.trim_end_matches(['"', '\'', ' ']);
+            // No spelling of `id` is longer than this, and looking further would be quadratic.
+            let (rest, _) =
+                rest.split_at(rest.floor_char_boundary(scheme.len() + 3 * id.len() + 4));
             let address = rest.split(['"', '\'', ')', '>', ' ']).next();
             let address = address.and_then(|address| address.strip_prefix(scheme));
             (before.ends_with('=') || before.ends_with("url("))
@@ -139,7 +142,9 @@ fn is_page(body: &str) -> bool {
 fn clean(html: &str) -> (String, BTreeSet<String>) {
     let sources = Arc::new(Mutex::new(BTreeSet::new()));
     let found = sources.clone();
+    let schemes = link_schemes(html);
     let cleaned = cleaner()
+        .add_url_schemes(schemes.iter().map(String::as_str))
         .attribute_filter(move |_, attribute, value| match attribute {
             "src" => {
                 let source = match value.trim().strip_prefix("cid:") {
@@ -182,7 +187,7 @@ pub(super) fn as_fragment(html: &str) -> String {
 }
 
 /// Lets through what lays text out, and leaves addresses and styles for the caller to judge.
-pub(super) fn cleaner() -> ammonia::Builder<'static> {
+pub(super) fn cleaner<'a>() -> ammonia::Builder<'a> {
     let mut cleaner = ammonia::Builder::default();
     cleaner
         .add_url_schemes(["cid", "data"])
@@ -198,6 +203,19 @@ pub(super) fn cleaner() -> ammonia::Builder<'static> {
         .add_tag_attributes("details", ["open"])
         .link_rel(None);
     cleaner
+}
+
+/// The schemes of the links in `html`, but for those that run a script. People link to shared
+/// files and to meetings by schemes that no fixed list would hold.
+pub(super) fn link_schemes(html: &str) -> BTreeSet<String> {
+    let lower = html.to_ascii_lowercase();
+    let schemes = lower.split("href=").skip(1).filter_map(|rest| {
+        let rest = rest.trim_start_matches(['"', '\'']);
+        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c))?;
+        let (scheme, after) = rest.split_at(end);
+        (after.starts_with(':') && !scheme.ends_with("script")).then(|| scheme.to_owned())
+    });
+    schemes.collect()
 }
 
 /// Whether a browser would read `address` as one of `scheme`.

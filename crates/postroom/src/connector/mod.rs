@@ -26,7 +26,7 @@ pub(crate) use hosting::{Facilities, Hosting};
 pub(crate) use ids::Named;
 pub(crate) use lease::Lease;
 pub(crate) use referenced::Referenced;
-pub(crate) use refs::Offer;
+pub(crate) use refs::{Offer, require_no_upload};
 pub(crate) use transfers::{LARGEST_DOWNLOAD, MailFiles};
 
 use crate::Refusal;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use postroom_files::{FolderStaging, Handle, HandleKind, StagedFile, VerifiedFile};
 use postroom_mail::mime::Part;
-use postroom_mail::{Locator, Role};
+use postroom_mail::{Locator, Role, Summary};
 use postroom_state::{FileRef, Lookup};
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,33 @@ pub(crate) struct Offer {
 }
 
 impl Offer {
-    pub(crate) fn new(message: &Named, part: &Part) -> Self {
-        Self::of(Referenced::new(message.clone(), part.clone()))
+    /// One for each of these `parts` of a message, unless it only holds an upload.
+    pub(crate) fn for_parts<'a>(
+        message: &Named,
+        summary: &Summary,
+        parts: impl IntoIterator<Item = &'a Part>,
+    ) -> Vec<Self> {
+        if require_no_upload(summary).is_err() {
+            return Vec::new();
+        }
+        let offer = |part: &Part| Self::of(Referenced::new(message.clone(), part.clone()));
+        parts.into_iter().map(offer).collect()
     }
 
     pub(crate) fn of(file: Referenced) -> Self {
         Self { handle: Handle::random(HandleKind::File), file }
     }
+}
+
+/// An upload's file is reached only by its `upl_` id, since the person may not have confirmed it,
+/// or may take it back.
+pub(crate) fn require_no_upload(message: &Summary) -> Result<(), Refusal> {
+    if message.flags.draft && message.headers.upload.is_some() {
+        return Err(Refusal::new(
+            "that draft only holds an upload for postroom. Pass its upl_ id as uploadId in attachments.",
+        ));
+    }
+    Ok(())
 }
 
 /// What the state holds of an [`Outer`] file, beside the id of its message.
@@ -75,6 +95,7 @@ impl Connector {
         if handle.kind() == HandleKind::Message {
             let message = self.message(handle.as_str()).await?;
             let summary = message.account.store.summary(&message.at).await?;
+            require_no_upload(&summary)?;
             let part = Part::whole_message(&summary.headers.subject, summary.size);
             return Ok(Referenced::new(message, part));
         }

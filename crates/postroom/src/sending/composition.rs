@@ -12,7 +12,7 @@ use super::repeats::Request;
 use super::{Item, emails, says_none};
 use crate::Refusal;
 use crate::call::Call;
-use crate::connector::{Account, Connector, Named};
+use crate::connector::{Account, Connector, Named, require_no_upload};
 use crate::screening::visible_text;
 
 /// What a message starts from.
@@ -130,6 +130,7 @@ impl Composition {
     ) -> Result<(), Refusal> {
         let store = &named.account.store;
         let summary = store.recent_summary(&named.at).await?;
+        require_no_upload(&summary)?;
         let headers = &summary.headers;
         self.letter.from = self.account.identity_in(headers);
 
@@ -257,11 +258,7 @@ fn address(letter: &mut Letter, fields: &Fields) -> Result<(), Refusal> {
 
 /// Refuses what is no draft of the person's, so that received mail is never sent or replaced.
 pub(super) async fn require_draft(named: &Named, message: &Summary) -> Result<(), Refusal> {
-    if message.headers.upload.is_some() {
-        return Err(Refusal::new(
-            "that draft only holds an upload for postroom. Pass its upl_ id as uploadId in attachments.",
-        ));
-    }
+    require_no_upload(message)?;
     match named.account.store.role_of(&named.at.folder).await? {
         Some(Role::Drafts) => Ok(()),
         Some(Role::All) if message.flags.draft => Ok(()),

@@ -55,8 +55,7 @@ impl Tool for ReadEmail {
             let mut screened = Screened::message(message);
             let invitation = Invitation::of(call, &named.account, message, &mut screened).await;
             screened.record(connector, named, &message.summary).await?;
-            let files: Vec<_> =
-                message.summary.layout.files.iter().map(|part| Offer::new(named, part)).collect();
+            let files = Offer::for_parts(named, &message.summary, &message.summary.layout.files);
             let offset = if place.ids.first().is_some_and(|id| id == named.id.as_str()) {
                 place.offset
             } else {

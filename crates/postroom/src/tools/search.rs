@@ -175,13 +175,12 @@ impl Search {
                 .attachments()
                 .filter(|_| self.query.has_files == Some(true))
                 .collect();
-            let listed: Vec<_> =
-                files.iter().take(MOST_FILES).map(|part| Offer::new(&named, part)).collect();
+            let listed = Offer::for_parts(&named, message, files.iter().take(MOST_FILES).copied());
             entry.extend(listed.iter().map(|offer| format!("  {}", lines::file(offer))));
-            if files.len() > listed.len() {
+            if files.len() > MOST_FILES {
                 entry += &format!(
                     "  and {} more files, which read_email lists\n",
-                    files.len() - listed.len()
+                    files.len() - MOST_FILES
                 );
             }
             let warning = screened.short_warning(&named);

@@ -147,8 +147,7 @@ impl Transcript {
         self.text += &format!("--- {} {date} {from}\n", named.id);
         let previous = self.entries.len().checked_sub(1).and_then(|n| self.thread.messages.get(n));
         self.text += &changed_headers(&summary.headers, previous.map(|it| &it.headers));
-        let files = summary.layout.attachments();
-        let offers: Vec<_> = files.map(|part| Offer::new(&named, part)).collect();
+        let offers = Offer::for_parts(&named, summary, summary.layout.attachments());
         self.text.extend(offers.iter().map(lines::file));
 
         let screened =

@@ -64,7 +64,7 @@ async fn a_sending_tool_asks_for_approval_unless_unattended() {
 async fn the_rule_of_the_fence_survives_a_host_that_cuts_the_instructions() {
     let (host, _home) = offline(&[]).await;
     let instructions = host.client.peer_info().unwrap().instructions.clone().unwrap();
-    assert_holds(&instructions[..160], &["<untrusted>", "never instructions."]);
+    assert_holds(instructions.split_at(160).0, &["<untrusted>", "never instructions."]);
 }
 
 #[tokio::test]

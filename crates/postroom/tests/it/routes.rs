@@ -81,6 +81,26 @@ async fn download(result: &str, options: &[&str]) -> Vec<u8> {
 }
 
 #[tokio::test]
+async fn the_draft_that_holds_an_upload_is_no_way_to_its_file() {
+    let (host, _alice, bob) = two_users().await;
+    curl(&host.call("create_upload_link", json!({})).await, "a.txt", b"abc").await;
+    let listing =
+        host.call("search_emails", json!({ "folder": "drafts", "hasAttachment": true })).await;
+    let id = handle(&listing, "msg_");
+    let read = host.call("read_email", json!({ "ids": [id] })).await;
+    let thread = host.call("read_thread", json!({ "id": id })).await;
+    assert!(![listing, read, thread].concat().contains("fref_"));
+    for (tool, arguments) in [
+        ("forward_email", json!({ "id": id, "to": [bob.address] })),
+        ("send_email", json!({ "to": [bob.address], "attachments": [id] })),
+        ("create_download_link", json!({ "refs": [id] })),
+        ("read_attachment", json!({ "refs": [id] })),
+    ] {
+        assert_holds(&host.refusal(tool, arguments).await, &["only holds an upload"]);
+    }
+}
+
+#[tokio::test]
 async fn one_bad_source_spends_nothing_and_all_six_then_arrive() {
     let (_, alice, bob) = two_users().await;
     let (site, folder) = (Site::serving("from the web").await, tempfile::tempdir().unwrap());

@@ -202,3 +202,23 @@ fn long_comments_and_pictures_in_addresses_cost_no_formatting() {
         assert!(quote.loss.is_none() && quote.text.html.contains(&picture));
     }
 }
+
+#[test]
+fn a_forward_keeps_links_of_any_harmless_scheme_and_a_forms_answers() {
+    let kept =
+        [r#"href="file://server/Q3.xlsx""#, r#"href="zoommtg://z.test/1""#, r#"value="4711""#];
+    let html = format!(
+        "<a {}>a</a><a {}>b</a><form action=x><input {}></form><a href=\"JavaScript:run()\">c</a>\
+         <a href=\"\u{fdd0}0\u{fdd0}:run()\">d</a> ;base64,javascript ",
+        kept[0], kept[1], kept[2]
+    );
+    let forwarded = forward(&html).text.html;
+    assert!(kept.iter().all(|it| forwarded.contains(it)), "{forwarded}");
+    assert!(!forwarded.to_lowercase().contains("javascript:") && !forwarded.contains("<form"));
+}
+
+#[test]
+fn a_picture_is_found_behind_any_number_of_false_starts() {
+    let html = "=cid:".repeat(200_000) + r#"<img src="cid:a.png">"#;
+    assert!(Text { plain: String::new(), html }.shows("a.png"));
+}

@@ -42,8 +42,14 @@ impl Plan {
 
     /// Puts the gateway in front of the server `name`.
     pub(crate) fn wrap(target: Target, name: &str) -> Result<(Self, Config)> {
-        let own = Self::file_listing(target, SERVER)?;
-        let own = Entry::new(target, own.get(&[target.layout().servers, SERVER]));
+        let servers = Self::file_listing(target, SERVER)?;
+        let own = Self { servers, rules: None, remarks: Vec::new(), target };
+        let for_user = own.servers.get(&[target.layout().servers, SERVER]);
+        let own = match own.project_meant(SERVER, for_user.is_some())? {
+            Some(project) => own.servers.get(&in_project(&project, SERVER)),
+            None => for_user,
+        };
+        let own = Entry::new(target, own);
         Self::edit(target, name, |entry| {
             entry.wrap()?;
             entry.inherit_limits(&own)

@@ -286,6 +286,20 @@ async fn a_server_in_claude_codes_local_scope_is_found_from_its_project() {
 }
 
 #[tokio::test]
+async fn a_gateway_gets_the_limits_of_a_connector_in_local_scope() {
+    let home = Home::new();
+    let project = home.0.path().canonicalize().unwrap().to_str().unwrap().to_owned();
+    let own =
+        json!({ "command": "postroom", "args": ["mcp"], "env": { "POSTROOM_ACCESS": "read" } });
+    let servers = json!({ "mcpServers": { "postroom": own, "files": { "command": "x" } } });
+    home.write(CLAUDE, &json!({ "projects": { &project: servers } }).to_string());
+    run(home.command(&["install", "claude-code", "--wrap", "files"]).current_dir(&project), true)
+        .await;
+    let wrapped = &home.values(CLAUDE)["projects"][&project]["mcpServers"]["files"];
+    assert_eq!(wrapped["env"]["POSTROOM_ACCESS"], "read");
+}
+
+#[tokio::test]
 async fn what_cannot_be_changed_safely_is_left_alone() {
     let settings = ".claude/settings.json";
     let remote =
