@@ -130,7 +130,7 @@ mod tests {
         ] {
             assert!(message("sam", subject, body).is_retry_of(&failed), "{subject}");
         }
-        assert!(message("sam", "Q3", "").of_draft("msg_1").is_retry_of(&failed));
+        assert!(message("sam", "Q3 report", "").of_draft("msg_1").is_retry_of(&failed));
     }
 
     #[test]

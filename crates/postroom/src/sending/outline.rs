@@ -160,7 +160,7 @@ mod tests {
 
     fn shown(subject: &str, plain: &str, html: &str) -> String {
         let mut letter = Letter::new("me@example.test".parse().unwrap());
-        letter.to = vec!["\"boss@example.test\" <eve@example.test>".parse().unwrap()];
+        letter.to = vec!["The Boss <eve@example.test>".parse().unwrap()];
         letter.subject = subject.into();
         let text = Text { plain: plain.into(), html: html.into() };
         let (files, remarks, identity) = (Vec::new(), Vec::new(), Fingerprint::of(&()));

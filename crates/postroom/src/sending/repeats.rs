@@ -53,7 +53,7 @@ impl Request {
         sending: impl Future<Output = Result<T, Refusal>>,
     ) -> Result<T, Refusal> {
         let earlier = match connector.state.recall(self.send_key().as_str()).await? {
-            Some(message) => lease(connector, &message).await?.1,
+            Some(message) => settled_send(connector, &message).await?,
             None => None,
         };
         let Some(earlier) = earlier else { return sending.await };
@@ -102,6 +102,21 @@ struct Words<'a>(&'a str);
 impl serde::Serialize for Words<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.split_whitespace())
+    }
+}
+
+/// The record of an earlier send of `message`, once no call is busy with it.
+///
+/// A lease is a write, so on a full disk the record is believed without one.
+async fn settled_send(
+    connector: &Connector,
+    message: &Fingerprint,
+) -> Result<Option<EarlierSend>, Refusal> {
+    let recorded = connector.state.earlier_send(message.as_str()).await?;
+    match lease(connector, message).await {
+        Ok((_, earlier)) => Ok(earlier),
+        Err(refusal) if recorded.is_some() && !refusal.is_outcome() => Ok(recorded),
+        Err(refusal) => Err(refusal),
     }
 }
 
