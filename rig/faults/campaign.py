@@ -130,6 +130,8 @@ class Campaign:
                 attempts.append(attempt())
                 desk.mend()
 
+            if any("still being filed" in each.text for each in attempts):
+                desk.let_finish()
             if job.has_upload:
                 desk.expire_uploads()
             desk.stop()

@@ -98,6 +98,13 @@ class Desk(ExitStack):
         if self._disk:
             self._disk.free()
 
+    def let_finish(self) -> None:
+        """Close the process's input, as a host does, and wait until it has ended by itself."""
+        if (talk := self._talk) and talk.process.stdin:
+            with contextlib.suppress(BrokenPipeError):
+                talk.process.stdin.close()
+            talk.process.wait(180)
+
     def stop(self) -> None:
         """End the process, and wait until the servers have done all that it asked."""
         if talk := self._talk:
