@@ -66,6 +66,8 @@ pub(super) struct Checked<'a> {
     composition: &'a Composition,
     sources: Sources,
     permitted: Permitted,
+    /// `None` if it is of a kind that takes no files.
+    likeness: Option<Likeness>,
     shortfall: Option<Shortfall>,
     overrides: Overrides,
 }
@@ -77,7 +79,7 @@ impl Checked<'_> {
         call: &Call,
         approval: &Approval,
     ) -> Result<Dispatch, Refusal> {
-        let Self { composition, sources, permitted, shortfall, overrides } = self;
+        let Self { composition, sources, permitted, likeness, shortfall, overrides } = self;
         let (connector, account) = (&call.connector, &composition.account);
         // Logging in to the outbox, and finding Sent, overlap with the fetching of files.
         let finding_sent = async {
@@ -99,7 +101,7 @@ impl Checked<'_> {
         let parcel = Parcel {
             content: request.qualify(content),
             call: Some(request.send_key()),
-            likeness: composition.takes_files().then(|| composition.likeness()),
+            likeness,
             notes: shortfall.map(|it| it.note()).unwrap_or_default()
                 + &composition.left_out()
                 + &gathered.notes,
@@ -167,18 +169,19 @@ impl Composition {
             Ok(permitted) => permitted,
             Err(held) => return Err(self.hold(call, sources, held).await),
         };
+        let likeness = self.takes_files().then(|| self.likeness());
         let mut shortfall = None;
-        if self.takes_files() {
-            let (likeness, files, words) = (self.likeness(), sources.tally(), self.own_words());
+        if let Some(likeness) = &likeness {
+            let (files, words) = (sources.tally(), self.own_words());
             let checked =
-                missing_files::check(connector, &likeness, &files, &words, overrides).await;
+                missing_files::check(connector, likeness, &files, &words, overrides).await;
             // A fault in its files or its body is named first, so that no override is spent on it.
             if checked.is_err() && sources.urls().next().is_none() {
                 self.seal(call, &sources, None).await?;
             }
             shortfall = checked?;
         }
-        Ok(Checked { composition: self, sources, permitted, shortfall, overrides })
+        Ok(Checked { composition: self, sources, permitted, likeness, shortfall, overrides })
     }
 
     /// Checks all that it names, and fetches nothing.
