@@ -19,6 +19,7 @@ mod screening;
 mod sending;
 pub mod settings;
 mod setup;
+mod text;
 mod tools;
 
 pub use call::CallContext;

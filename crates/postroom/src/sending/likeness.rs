@@ -7,6 +7,8 @@ use postroom_mail::Address;
 use postroom_mail::compose::base_subject;
 use serde::{Deserialize, Serialize};
 
+use crate::text::words;
+
 /// What a message would have in common with a retry of it. It is stored, so it holds no words.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Likeness {
@@ -72,12 +74,11 @@ struct Words(BTreeSet<u16>);
 
 impl Words {
     fn of(text: &str) -> Self {
-        let words = text.split(|letter: char| !letter.is_alphanumeric());
         let digest = |word: &str| {
             let [first, second, ..] = *Sha256::of(word.to_lowercase()).as_bytes();
             u16::from_be_bytes([first, second])
         };
-        Self(words.filter(|word| !word.is_empty()).take(MOST_WORDS).map(digest).collect())
+        Self(words(text).take(MOST_WORDS).map(digest).collect())
     }
 
     fn is_empty(&self) -> bool {

@@ -14,6 +14,7 @@ use crate::approval::{Detail, Question};
 use crate::connector::Referenced;
 use crate::fingerprint::Fingerprint;
 use crate::screening::visible_text;
+use crate::text::words;
 
 /// All that the person needs to know of one message.
 pub(super) struct Outline<'a> {
@@ -61,7 +62,8 @@ impl Outline<'_> {
         let Text { plain, html } = &self.text;
         let seen = if html.is_empty() { plain.clone() } else { visible_text(html) };
         details.push(Detail::new("Text", [start_of_text(&seen)]));
-        if !words(plain).is_subset(&words(&seen)) {
+        let seen_words: BTreeSet<_> = words(&seen).collect();
+        if words(plain).any(|word| !seen_words.contains(word)) {
             details.push(Detail::new("Plain form", [start_of_text(plain)]));
         }
         let hidden = Findings::hidden_in(html);
@@ -145,10 +147,6 @@ fn start_of(text: &str, most_chars: usize) -> String {
         None if line.is_empty() => "(none)".into(),
         None => line,
     }
-}
-
-fn words(text: &str) -> BTreeSet<&str> {
-    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
 }
 
 const LONGEST_SUBJECT: usize = 200;

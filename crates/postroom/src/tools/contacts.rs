@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::{Call, Effect, Reply, Tool, lines};
+use crate::text::words;
 use crate::{Refusal, sending};
 
 /// Finds a person's address by name, in the address book and in past mail.
@@ -229,10 +230,6 @@ pub(super) fn fold(text: &str) -> String {
     let plain: String =
         text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_lowercase).collect();
     UNDIVIDED.iter().fold(plain, |text, (letter, plain)| text.replace(*letter, plain))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
 fn card_texts(card: &Card) -> impl Iterator<Item = &String> {
